@@ -1,0 +1,88 @@
+//! Every tool. Each file in `bins/` is both an executable of its own and, here, a module.
+#![allow(dead_code, reason = "each module has the `main` of its own executable")]
+
+#[path = "../batch.rs"]
+mod batch;
+#[path = "../check.rs"]
+mod check;
+#[path = "../claim.rs"]
+mod claim;
+#[path = "../doctor.rs"]
+mod doctor;
+#[path = "../extend.rs"]
+mod extend;
+#[path = "../guard.rs"]
+mod guard;
+#[path = "../hook.rs"]
+mod hook;
+#[path = "../list.rs"]
+mod list;
+#[path = "../log.rs"]
+mod log;
+#[path = "../migrate.rs"]
+mod migrate;
+#[path = "../release.rs"]
+mod release;
+#[path = "../repair.rs"]
+mod repair;
+#[path = "../sem.rs"]
+mod sem;
+#[path = "../show.rs"]
+mod show;
+#[path = "../store.rs"]
+mod store;
+#[path = "../sweep.rs"]
+mod sweep;
+#[path = "../ttl.rs"]
+mod ttl;
+#[path = "../with.rs"]
+mod with;
+
+use git_locks_cli::{Args, Exit, Out, Tool};
+use git_locks_core::{Line, Result};
+
+/// What comes before a tool's name in that of its executable.
+pub(crate) const PREFIX: &str = "git-locks-";
+
+pub(crate) const SYNOPSIS: &str = "git locks COMMAND [ARGUMENT]... | git-locks (--list | --install DIR)";
+
+/// The tools that have an executable of their own, in the order that help lists them.
+pub(crate) const TOOLS: [&Tool; 18] = [
+    &claim::TOOL,
+    &check::TOOL,
+    &release::TOOL,
+    &with::TOOL,
+    &sem::TOOL,
+    &batch::TOOL,
+    &extend::TOOL,
+    &list::TOOL,
+    &show::TOOL,
+    &ttl::TOOL,
+    &log::TOOL,
+    &sweep::TOOL,
+    &guard::TOOL,
+    &hook::TOOL,
+    &store::TOOL,
+    &doctor::TOOL,
+    &repair::TOOL,
+    &migrate::TOOL,
+];
+
+/// The commands of the dispatcher itself.
+pub(crate) const BUILT_IN: [&Tool; 3] = [
+    &Tool {
+        name: "version",
+        summary: "Print the version",
+        run: |_| Out::print([Line::Version]),
+        ..Tool::PLAIN
+    },
+    &Tool { name: "schema", summary: "Print the JSON Schema of every line", run: schema, ..Tool::PLAIN },
+    // The dispatcher answers this one, since only it knows the others.
+    &Tool { name: "help", summary: "List the commands, or describe one", needs: "[COMMAND]", ..Tool::PLAIN },
+];
+
+fn schema(_: &Args) -> Result<Exit> {
+    // JSON has line breaks only between its tokens.
+    let line: String = include_str!("../../schema/git-locks.schema.json").lines().map(str::trim).collect();
+    Out::text(&(line + "\n"))
+}

@@ -1,0 +1,40 @@
+//! `git locks log`: print the history, oldest first.
+
+use std::process::ExitCode;
+use std::time::Duration;
+
+use git_locks_cli::flags::{FOLLOW, SINCE};
+use git_locks_cli::{Args, Exit, Out, Tool};
+use git_locks_core::{Result, number};
+
+pub(crate) static TOOL: Tool = Tool {
+    name: "log",
+    summary: "Print the history, oldest first",
+    flags: &[SINCE, FOLLOW],
+    run,
+    ..Tool::PLAIN
+};
+
+/// Between two looks while following: the shortest pause, and the longest that it grows to when nothing happens.
+const LOCAL_PAUSES: (Duration, Duration) = (Duration::from_millis(5), Duration::from_millis(50));
+const REMOTE_PAUSES: (Duration, Duration) = (Duration::from_millis(200), Duration::from_secs(2));
+
+fn run(args: &Args) -> Result<Exit> {
+    let (mut since, ledger) = (args.with(SINCE, number)?, args.ledger()?);
+    let (shortest, longest) = if ledger.is_remote() { REMOTE_PAUSES } else { LOCAL_PAUSES };
+    let mut pause = shortest;
+    loop {
+        let (lines, seq) = ledger.read(|world| Ok((world.log(since)?, world.seq())))?;
+        pause = if lines.is_empty() { longest.min(pause * 2) } else { shortest };
+        let exit = Out::print(lines)?;
+        if !args.has(FOLLOW) {
+            return Ok(exit);
+        }
+        since = since.max(Some(seq));
+        Out::idle(pause);
+    }
+}
+
+fn main() -> ExitCode {
+    TOOL.main()
+}

@@ -1,0 +1,17 @@
+//! `git locks sweep`: remove expired reservations and slots.
+
+use std::process::ExitCode;
+
+use git_locks_cli::{Args, Exit, Out, Tool};
+use git_locks_core::Result;
+
+pub(crate) static TOOL: Tool =
+    Tool { name: "sweep", summary: "Remove expired reservations and slots", run, ..Tool::PLAIN };
+
+fn run(args: &Args) -> Result<Exit> {
+    Out::print(args.ledger()?.sweep()?)
+}
+
+fn main() -> ExitCode {
+    TOOL.main()
+}

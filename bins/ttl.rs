@@ -1,0 +1,25 @@
+//! `git locks ttl`: say how long a reservation has left.
+
+use std::process::ExitCode;
+
+use git_locks_cli::flags::JOB;
+use git_locks_cli::{Args, Exit, Out, Tool};
+use git_locks_core::Result;
+
+pub(crate) static TOOL: Tool = Tool {
+    name: "ttl",
+    summary: "Say how long a reservation has left",
+    needs: "--job JOB",
+    flags: &[JOB],
+    run,
+    ..Tool::PLAIN
+};
+
+fn run(args: &Args) -> Result<Exit> {
+    let job = args.need(JOB)?;
+    Out::print([args.ledger()?.read(|world| world.ttl(&job))?])
+}
+
+fn main() -> ExitCode {
+    TOOL.main()
+}

@@ -1,0 +1,208 @@
+//! Reserving each file as a coding agent edits it, from the events that its CLI sends to a hook.
+//!
+//! Each file is a job of its own, named after the holder and the file. So an edit costs one small transaction
+//! however many files the agent holds, and the end of a session finds them all in one range of job ids.
+
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use super::{agent_holder, nearest_key};
+use crate::error::{Error, Result};
+use crate::ledger::Ledger;
+use crate::line::Line;
+use crate::names::{Holder, JobId, Ttl};
+use crate::path::{PathKey, within_limit};
+use crate::repo::{Project, physical};
+use crate::rules::{Claim, Target, World};
+use crate::settings::default_holder;
+use crate::state::record::Mode;
+use crate::store::oid::Hash;
+
+const DEFAULT_TTL: Ttl = Ttl(900);
+const EDITORS: [&str; 6] = ["Edit", "MultiEdit", "Write", "NotebookEdit", "write_file", "replace"];
+const PATCH_HEADERS: [&str; 4] = ["*** Add File:", "*** Update File:", "*** Delete File:", "*** Move to:"];
+
+/// One event from a coding agent's CLI.
+#[derive(serde::Deserialize)]
+pub struct AgentEvent {
+    hook_event_name: String,
+    session_id: Option<String>,
+    cwd: Option<PathBuf>,
+    tool_name: Option<String>,
+    #[serde(default)]
+    tool_input: serde_json::Value,
+}
+
+impl AgentEvent {
+    /// Reads the event's JSON.
+    pub fn parse(input: &[u8]) -> Result<Self> {
+        let input = input.strip_prefix("\u{feff}".as_bytes()).unwrap_or(input);
+        serde_json::from_slice(input)
+            .map_err(|error| Error::usage(format!("standard input is not a hook event: {error}")))
+    }
+
+    /// Whether this event comes before an edit, which a failure of the store must then deny.
+    pub fn precedes_a_tool(&self) -> bool {
+        matches!(self.hook_event_name.as_str(), "PreToolUse" | "BeforeTool")
+    }
+
+    /// Claims, renews or releases as the event calls for. Gives the refusals, if the edit may not go on.
+    pub fn handle(&self, ttl: Option<Ttl>) -> Result<Vec<Line>> {
+        if matches!(self.hook_event_name.as_str(), "SessionEnd" | "Stop") {
+            return self.end_session().map(|()| Vec::new());
+        }
+        let files = self.edited_files()?;
+        if files.is_empty() {
+            return Ok(Vec::new());
+        }
+        let (holder, ttl) = (self.holder()?, ttl.unwrap_or(DEFAULT_TTL));
+        let mut granted: Vec<(Ledger, Vec<Target>)> = Vec::new();
+        for (ledger, paths) in self.by_store(&files)? {
+            match ledger.transact(|world| world.reserve_for_edit(&paths, &holder, ttl)) {
+                Ok(lines) if !lines.iter().any(Line::is_refusal) => {
+                    granted.push((ledger, new_claims(&lines)))
+                }
+                denied => {
+                    // A patch that spans stores is all or none too. What cannot be taken back ends with its TTL.
+                    for (ledger, targets) in &granted {
+                        let _ = ledger.transact(|world| world.release(targets));
+                    }
+                    return denied;
+                }
+            }
+        }
+        Ok(Vec::new())
+    }
+
+    fn holder(&self) -> Result<Holder> {
+        match (default_holder()?, self.session_id.as_deref()) {
+            (Some(holder), _) => Ok(holder),
+            (None, None | Some("")) => {
+                Err(Error::usage("the event has no session_id, and GIT_LOCKS_HOLDER is not set"))
+            }
+            (None, Some(session)) => agent_holder(session),
+        }
+    }
+
+    /// The physical name of a file that the event names.
+    fn locate(&self, name: &Path) -> Result<PathBuf> {
+        match self.cwd.as_deref().unwrap_or(Path::new("")).join(name) {
+            name if name.is_absolute() => physical(Path::new("/"), &name),
+            name => physical(Project::current()?.dir(), &name),
+        }
+    }
+
+    fn edited_files(&self) -> Result<Vec<&str>> {
+        let tool = match &self.tool_name {
+            _ if !self.precedes_a_tool() => return Ok(Vec::new()),
+            Some(tool) => tool.as_str(),
+            None => return Err(Error::usage("the event has no tool_name")),
+        };
+        let (input, lacks) = (&self.tool_input, |field: &str| {
+            Error::usage(format!("the {tool} event has no tool_input.{field}"))
+        });
+        if EDITORS.contains(&tool) {
+            let file = input["file_path"]
+                .as_str()
+                .or(input["notebook_path"].as_str())
+                .filter(|file| !file.is_empty());
+            return Ok(vec![file.ok_or_else(|| lacks("file_path"))?]);
+        } else if tool != "apply_patch" {
+            return Ok(Vec::new());
+        }
+        // The patch comes as one string, or as the words of a command.
+        let command = &input["command"];
+        let texts: Vec<&str> = command
+            .as_array()
+            .map_or(std::slice::from_ref(command), Vec::as_slice)
+            .iter()
+            .filter_map(|text| text.as_str())
+            .collect();
+        if texts.is_empty() {
+            return Err(lacks("command"));
+        }
+        let named = |line: &'_ str| {
+            PATCH_HEADERS.iter().find_map(|header| line.starts_with(header).then_some(header.len()))
+        };
+        let files: Vec<&str> = texts
+            .iter()
+            .flat_map(|text| text.lines())
+            .filter_map(|line| Some(line[named(line)?..].trim()))
+            .collect();
+        within_limit(files.len())?;
+        Ok(files)
+    }
+
+    /// The keys of those files that are in a worktree, by the store of their own repository.
+    fn by_store(&self, files: &[&str]) -> Result<Vec<(Ledger, Vec<PathKey>)>> {
+        let mut stores: Vec<(Ledger, Vec<PathKey>)> = Vec::new();
+        for file in files {
+            let file = self.locate(Path::new(file))?;
+            let Some(dir) = file.ancestors().skip(1).find(|dir| dir.is_dir()) else { continue };
+            let project = Project::around(dir.to_owned());
+            let Some(name) = project.worktree()?.and_then(|root| file.strip_prefix(root).ok()) else {
+                continue;
+            };
+            let (ledger, key) = (Ledger::open(&project)?, nearest_key(name.as_os_str().as_bytes())?);
+            match stores.iter_mut().find(|(known, _)| known.name == ledger.name) {
+                Some((_, keys)) => keys.push(key),
+                None => stores.push((ledger, vec![key])),
+            }
+        }
+        Ok(stores)
+    }
+
+    fn end_session(&self) -> Result<()> {
+        let (start, here) = (job_prefix(&self.holder()?), self.locate(Path::new("."))?);
+        // The session may have removed its own directory.
+        let here = here.ancestors().find(|dir| dir.is_dir()).unwrap_or(&here);
+        let ledger = Ledger::open(&Project::around(here.to_owned()))?;
+        let ours =
+            |world: &World<'_>| Ok(Vec::from_iter(world.state.job_ids(&start)?.into_iter().map(Target::job)));
+        // A session that held nothing creates no store.
+        if !ledger.read(ours)?.is_empty() {
+            ledger.transact(|world| world.release(&ours(world)?))?;
+        }
+        Ok(())
+    }
+}
+
+fn short_hash(text: &str) -> String {
+    format!("{:.20}", Hash::Sha1.digest(text.as_bytes()).to_string())
+}
+
+fn job_prefix(holder: &Holder) -> String {
+    format!("hook-{}-", short_hash(holder.as_str()))
+}
+
+fn new_claims(lines: &[Line]) -> Vec<Target> {
+    let claimed = |line: &Line| {
+        if let Line::Claimed { reservation, .. } = line { Some(reservation.job.lease.clone()) } else { None }
+    };
+    lines
+        .iter()
+        .filter_map(claimed)
+        .map(|lease| Target { acquisition: Some(lease.acquisition), ..Target::job(lease.job) })
+        .collect()
+}
+
+impl World<'_> {
+    fn reserve_for_edit(&mut self, paths: &[PathKey], holder: &Holder, ttl: Ttl) -> Result<Vec<Line>> {
+        let paths = crate::PathSet::from(paths.to_vec());
+        let mut lines = self.held_by_others(&paths, Some(holder))?;
+        if !lines.is_empty() {
+            return Ok(lines);
+        }
+        for path in paths.iter() {
+            let job: JobId = (job_prefix(holder) + &short_hash(path.as_str())).parse()?;
+            lines.append(&mut match self.holding(path, Mode::Exclusive)?.first() {
+                Some(own) if own.job.lease.job == job => self.extend(&[Target::job(job)], ttl)?,
+                Some(_) => Vec::new(),
+                None => {
+                    self.grant(&[Claim { ttl, ..Claim::new(job, holder.clone(), vec![path.clone()]) }])?
+                }
+            });
+        }
+        Ok(lines)
+    }
+}

@@ -1,0 +1,189 @@
+//! The user's project: which repository a directory is in, and what its configuration says.
+
+pub(crate) mod config;
+mod discover;
+mod keys;
+
+use std::cell::OnceCell;
+use std::env;
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use self::config::Config;
+use self::discover::{Found, discover};
+pub(crate) use self::keys::physical;
+pub use self::keys::{Keys, Reading};
+use crate::error::{Error, IoContext, Result};
+use crate::git::Git;
+use crate::names::utf8;
+use crate::settings::variable;
+
+/// Whether variables such as `GIT_DIR` choose the repository.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Scope {
+    Environment,
+    DirectoryAlone,
+}
+
+pub(crate) struct Repository {
+    /// The git directory that all worktrees share.
+    pub common: PathBuf,
+    pub worktree: Option<PathBuf>,
+    /// Its own settings, unless only git can read them.
+    config: Option<Config>,
+}
+
+/// A directory, and the repository that git would find from it. Nothing is looked up until it is needed.
+pub struct Project {
+    dir: PathBuf,
+    scope: Scope,
+    repository: OnceCell<Option<Repository>>,
+}
+
+impl Project {
+    /// The current directory, under git's environment variables.
+    pub fn current() -> Result<Self> {
+        let dir = env::current_dir().reading(Path::new("the current directory"))?;
+        Ok(Self { dir, scope: Scope::Environment, repository: OnceCell::new() })
+    }
+
+    /// The project around `dir`, an existing and physical directory, whatever `GIT_DIR` says.
+    pub(crate) fn around(dir: PathBuf) -> Self {
+        Self { dir, scope: Scope::DirectoryAlone, repository: OnceCell::new() }
+    }
+
+    pub(crate) fn dir(&self) -> &Path {
+        &self.dir
+    }
+
+    pub(crate) fn git(&self) -> Git {
+        let git = Git::in_project(&self.dir);
+        if self.scope == Scope::Environment { git } else { git.without_repository() }
+    }
+
+    pub(crate) fn repository(&self) -> Result<Option<&Repository>> {
+        if let Some(known) = self.repository.get() {
+            return Ok(known.as_ref());
+        }
+        let found = match discover(&self.dir, self.scope) {
+            Some(Found::Repository(repository)) => Some(repository),
+            Some(Found::Nothing) => None,
+            Some(Found::Broken(path)) => {
+                return Err(Error::read(format!("{} is not a valid git repository", path.display())));
+            }
+            None => self.ask_git()?,
+        };
+        Ok(self.repository.get_or_init(|| found).as_ref())
+    }
+
+    pub(crate) fn worktree(&self) -> Result<Option<&Path>> {
+        Ok(self.repository()?.and_then(|repository| repository.worktree.as_deref()))
+    }
+
+    fn ask_git(&self) -> Result<Option<Repository>> {
+        let ask = |what: &str| self.git().args(["rev-parse", "--path-format=absolute", what]).run(b"");
+        let common = ask("--git-common-dir")?;
+        if common.stderr.contains("not a git repository (or any") {
+            return Ok(None);
+        }
+        let common = printed_path(&common.success()?);
+        let top = ask("--show-toplevel")?;
+        let worktree = match top.stderr.contains("must be run in a work tree") {
+            true => None,
+            false => Some(printed_path(&top.success()?)),
+        };
+        Ok(Some(Repository { common, worktree, config: None }))
+    }
+
+    /// Where relative stores start from, and what the default store is named after.
+    pub(crate) fn anchor(&self) -> Result<&Path> {
+        let Some(Repository { common, .. }) = self.repository()? else { return Ok(&self.dir) };
+        Ok(common.parent().filter(|_| common.ends_with(".git")).unwrap_or(common))
+    }
+
+    /// The value of `locks.store`.
+    pub(crate) fn configured_store(&self) -> Result<Option<String>> {
+        let own = self.repository()?.map(|repository| repository.config.as_ref());
+        let value = match (own, user_config()) {
+            (None, Some(user)) => user.store,
+            (Some(Some(own)), Some(user)) => own.store.clone().or(user.store),
+            _ => match self.git().args(["config", "--null", "--get", "locks.store"]).run(b"")?.found()? {
+                Some(value) => {
+                    Some(utf8(&value).map_err(|e| e.at("locks.store"))?.trim_end_matches('\0').to_owned())
+                }
+                None => None,
+            },
+        };
+        Ok(value.filter(|value| !value.is_empty()))
+    }
+
+    /// The settings for reaching servers that git would use here, and would not find from a cache.
+    pub(crate) fn transport_settings(&self) -> Result<Vec<(String, String)>> {
+        const KEYS: &str = r"^((http|credential|url|ssh|protocol)\.|core\.(sshcommand|askpass|gitproxy)$)";
+        let own = self.repository()?.map(|repository| repository.config.as_ref());
+        if own.is_none_or(|config| config.is_some_and(|config| !config.transport)) && !command_line_config("")
+        {
+            return Ok(Vec::new());
+        }
+        let listed = self.git().args(["config", "--null", "--show-scope", "--get-regexp", KEYS]).run(b"")?;
+        let listed = String::from_utf8_lossy(&listed.found()?.unwrap_or_default()).into_owned();
+        let fields: Vec<&str> = listed.split_terminator('\0').collect();
+        let unseen = fields.as_chunks().0.iter().filter(|[scope, _]| !matches!(*scope, "system" | "global"));
+        let pairs = unseen.map(|[_, setting]| setting.split_once('\n').unwrap_or((setting, "true")));
+        Ok(pairs.map(|(key, value)| (key.to_owned(), value.to_owned())).collect())
+    }
+}
+
+/// A path that git printed on a line of its own.
+pub(crate) fn printed_path(line: &[u8]) -> PathBuf {
+    OsStr::from_bytes(line.strip_suffix(b"\n").unwrap_or(line)).into()
+}
+
+/// Whether `git -c` or `GIT_CONFIG_COUNT` may set a key that contains `word`.
+fn command_line_config(word: &str) -> bool {
+    let mentions = |name: &str| {
+        env::var_os(name).map(|value| value.to_string_lossy().to_ascii_lowercase().contains(word))
+    };
+    let counted = match variable("GIT_CONFIG_COUNT").map(|count| count.to_string_lossy().parse::<u32>()) {
+        None => false,
+        Some(Err(_)) => true,
+        Some(Ok(count)) => (0..count).any(|at| mentions(&format!("GIT_CONFIG_KEY_{at}")).unwrap_or(true)),
+    };
+    counted || mentions("GIT_CONFIG_PARAMETERS").unwrap_or(false)
+}
+
+/// The system's and the user's settings, if they are plain and the command line overrides none of ours.
+fn user_config() -> Option<Config> {
+    if command_line_config("locks.") || command_line_config("include") {
+        return None;
+    }
+    let mut config = Config::default();
+    if variable("GIT_CONFIG_NOSYSTEM").is_none_or(|skip| skip != "1" && skip != "true") {
+        system_files().iter().try_for_each(|file| config.add_if_harmless(file))?;
+    }
+    let home = variable("HOME").map(PathBuf::from);
+    let xdg = variable("XDG_CONFIG_HOME").map(PathBuf::from).or_else(|| Some(home.as_ref()?.join(".config")));
+    let files = match env::var_os("GIT_CONFIG_GLOBAL").map(PathBuf::from) {
+        Some(file) => [Some(file), None],
+        None => [xdg.map(|xdg| xdg.join("git/config")), home.map(|home| home.join(".gitconfig"))],
+    };
+    // Git reads a relative name from the worktree's root, which is not always where we are.
+    files.iter().flatten().try_for_each(|file| file.is_absolute().then(|| config.add(file))?)?;
+    Some(config)
+}
+
+/// Git's system file is under the prefix that it was built for, so each `bin` on the PATH suggests one.
+fn system_files() -> Vec<PathBuf> {
+    if let Some(file) = env::var_os("GIT_CONFIG_SYSTEM") {
+        return vec![file.into()];
+    }
+    let mut files = vec![PathBuf::from("/etc/gitconfig")];
+    for dir in env::split_paths(&variable("PATH").unwrap_or_default()) {
+        let file = dir.with_file_name("etc/gitconfig");
+        if dir.ends_with("bin") && dir != Path::new("/usr/bin") && !files.contains(&file) {
+            files.push(file);
+        }
+    }
+    files
+}

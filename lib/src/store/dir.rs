@@ -1,0 +1,113 @@
+//! Creating files in a store so that everyone who shares it can use them, whatever their umask.
+
+use std::fs::{self, File, OpenOptions};
+use std::io::{self, ErrorKind, Write};
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt, lchown};
+use std::path::{Path, PathBuf};
+
+use rustix::fs::Mode;
+use rustix::process::{geteuid, umask};
+
+use crate::error::present;
+use crate::sys;
+
+/// A git directory, or one of ours.
+#[derive(Clone)]
+pub(crate) struct Dir {
+    pub path: PathBuf,
+}
+
+/// The permissions and the owner of a directory, to be given to what is made below it.
+#[derive(Clone, Copy)]
+pub(crate) struct Maker {
+    mode: u32,
+    /// Set if we are root among someone else's files, as in a container that mounts a checkout.
+    owner: Option<(u32, u32)>,
+}
+
+impl Dir {
+    pub fn join(&self, name: impl AsRef<Path>) -> PathBuf {
+        self.path.join(name)
+    }
+
+    /// `git init --shared` leaves its choice in the mode of `objects`.
+    pub fn maker(&self) -> io::Result<Maker> {
+        Maker::like(&self.join("objects"))
+    }
+}
+
+impl Maker {
+    pub fn like(dir: &Path) -> io::Result<Self> {
+        let meta = fs::metadata(dir)?;
+        let owner = (meta.uid() != 0 && geteuid().is_root()).then(|| (meta.uid(), meta.gid()));
+        Ok(Self { mode: meta.mode() & 0o777, owner })
+    }
+
+    /// Sets the umask rather than the mode afterwards: a writer killed in between would lock the others out.
+    fn make<T>(self, path: &Path, create: impl Fn() -> io::Result<T>) -> io::Result<T> {
+        let attempt = || {
+            let before = umask(Mode::from_raw_mode((!self.mode & 0o777) as _));
+            let made = create();
+            umask(before);
+            made
+        };
+        let made = self.with_parent(path, attempt)?;
+        // Where root may not give files away, as on NFS, they stay usable by root.
+        let _ = self.owner.map(|(user, group)| lchown(path, Some(user), Some(group)));
+        Ok(made)
+    }
+
+    /// Runs `act`, and again after making `path`'s directory if that was missing.
+    pub fn with_parent<T>(self, path: &Path, act: impl Fn() -> io::Result<T>) -> io::Result<T> {
+        match (act(), path.parent()) {
+            (Err(error), Some(parent)) if error.kind() == ErrorKind::NotFound => {
+                self.dir(parent).and_then(|()| act())
+            }
+            (done, _) => done,
+        }
+    }
+
+    pub fn dir(self, path: &Path) -> io::Result<()> {
+        match self.make(path, || fs::create_dir(path)) {
+            Err(error) if error.kind() == ErrorKind::AlreadyExists => Ok(()),
+            other => other,
+        }
+    }
+
+    /// Opens a file for reading and writing, creating it if need be.
+    pub fn open(self, path: &Path) -> io::Result<File> {
+        if let Some(file) = present(File::options().read(true).write(true).open(path))? {
+            return Ok(file);
+        }
+        self.make(path, || File::options().read(true).write(true).create(true).truncate(false).open(path))
+    }
+
+    /// Writes a new file, in place of any that a killed process left under this name.
+    pub fn file(self, path: &Path, mode: u32, contents: &[u8]) -> io::Result<File> {
+        let create =
+            || self.make(path, || OpenOptions::new().write(true).create_new(true).mode(mode).open(path));
+        let mut file = match create() {
+            Err(error) if error.kind() == ErrorKind::AlreadyExists => {
+                fs::remove_file(path).and_then(|()| create())
+            }
+            other => other,
+        }?;
+        file.write_all(contents).inspect_err(|_| drop(fs::remove_file(path)))?;
+        Ok(file)
+    }
+
+    pub fn fifo(self, path: &Path) -> io::Result<()> {
+        self.make(path, || sys::make_fifo(path, 0o666))
+    }
+}
+
+/// The names in a directory. A missing directory has none.
+pub(crate) fn names_in(dir: &Path) -> io::Result<Vec<String>> {
+    let entries = present(fs::read_dir(dir))?.into_iter().flatten();
+    entries.map(|entry| Ok(entry?.file_name().to_string_lossy().into_owned())).collect()
+}
+
+/// Syncs a file or a directory.
+pub(crate) fn sync(path: &Path) -> io::Result<()> {
+    File::open(path)?.sync_all()
+}

@@ -1,0 +1,151 @@
+//! The objects of a repository on disk: loose ones in process, packed ones through one `git cat-file`.
+
+use std::cell::RefCell;
+use std::fs;
+use std::io::{self, BufRead, BufReader, Read, Write};
+use std::path::PathBuf;
+use std::process::{Child, ChildStdout, Stdio};
+
+use rustix::fs::{AtFlags, CWD, Timespec, Timestamps, UTIME_NOW, utimensat};
+
+use super::Objects;
+use super::dir::{Dir, Maker, names_in};
+use super::object::{Kind, MAX_SIZE, Object};
+use super::oid::Oid;
+use crate::error::{Error, IoContext, Result, present};
+use crate::git::Git;
+
+pub(crate) struct Loose {
+    dir: Dir,
+    packed: RefCell<Option<Packed>>,
+}
+
+/// Whether a file of an object's name was there before.
+#[derive(PartialEq, Eq)]
+pub(crate) enum Put {
+    Created,
+    Existed,
+}
+
+impl Objects for Loose {
+    fn find(&self, id: Oid) -> Result<Option<Object>> {
+        let path = self.path(id);
+        match present(fs::read(&path)).reading(&path)? {
+            Some(file) => Object::decode(id, &file)
+                .map(Some)
+                .map_err(|why| Error::damaged(format_args!("object {id}"), why)),
+            None => self.find_packed(id),
+        }
+    }
+}
+
+impl Loose {
+    pub fn new(dir: Dir) -> Self {
+        Self { dir, packed: RefCell::new(None) }
+    }
+
+    pub fn path(&self, id: Oid) -> PathBuf {
+        let hex = id.to_string();
+        self.dir.join(format!("objects/{}/{}", &hex[..2], &hex[2..]))
+    }
+
+    /// Whether the loose file is the object; `None` if there is no such file.
+    pub fn is_whole(&self, id: Oid) -> io::Result<Option<bool>> {
+        Ok(present(fs::read(self.path(id)))?.map(|file| Object::decode(id, &file).is_ok()))
+    }
+
+    /// Makes the loose file whole, without syncing it. Only one process may do this at a time.
+    pub fn put(&self, maker: Maker, id: Oid, file: &[u8]) -> Result<Put> {
+        let path = self.path(id);
+        // A whole file may be a synced one that the current state rests on, so it stays. It is made young
+        // again, as git does, so that `git prune` leaves it.
+        let whole = self.is_whole(id).writing(&path)?;
+        if whole == Some(true) {
+            let now = Timespec { tv_sec: 0, tv_nsec: UTIME_NOW };
+            let _ = utimensat(
+                CWD,
+                &path,
+                &Timestamps { last_access: now, last_modification: now },
+                AtFlags::empty(),
+            );
+            return Ok(Put::Existed);
+        }
+        let temporary = self.dir.join("objects/tmp_obj_git-locks");
+        maker.file(&temporary, 0o444, file).writing(&temporary)?;
+        maker.with_parent(&path, || fs::rename(&temporary, &path)).writing(&path)?;
+        Ok(if whole.is_none() { Put::Created } else { Put::Existed })
+    }
+
+    /// Deletes a loose file, if it is there.
+    pub fn remove(&self, id: Oid) -> Result<()> {
+        let path = self.path(id);
+        present(fs::remove_file(&path)).map(drop).writing(&path)
+    }
+
+    /// The id of every loose object.
+    pub fn list(&self) -> Result<Vec<Oid>> {
+        let (objects, mut ids) = (self.dir.join("objects"), Vec::new());
+        for fan in names_in(&objects).reading(&objects)?.into_iter().filter(|name| name.len() == 2) {
+            let names = names_in(&objects.join(&fan)).reading(&objects)?;
+            ids.extend(names.iter().filter_map(|rest| format!("{fan}{rest}").parse::<Oid>().ok()));
+        }
+        Ok(ids)
+    }
+
+    fn find_packed(&self, id: Oid) -> Result<Option<Object>> {
+        let mut slot = self.packed.borrow_mut();
+        let packed = match &mut *slot {
+            Some(packed) => packed,
+            None if self.has_packs()? => slot.insert(Packed::start(&self.dir)?),
+            None => return Ok(None),
+        };
+        let found =
+            packed.ask(id).map_err(|error| Error::read(format!("git cannot read object {id}: {error}")));
+        let found = found.inspect_err(|_| *slot = None)?;
+        found
+            .map(|object| object.proven(id).map_err(|why| Error::damaged(format_args!("object {id}"), why)))
+            .transpose()
+    }
+
+    fn has_packs(&self) -> Result<bool> {
+        let packs = self.dir.join("objects/pack");
+        Ok(!names_in(&packs).reading(&packs)?.is_empty() || self.dir.join("objects/info/alternates").exists())
+    }
+}
+
+struct Packed {
+    git: Child,
+    answers: BufReader<ChildStdout>,
+}
+
+impl Packed {
+    fn start(dir: &Dir) -> Result<Self> {
+        let mut git = Git::on_store(&dir.path).args(["cat-file", "--batch"]).spawn(Stdio::null())?;
+        let answers = BufReader::new(git.stdout.take().expect("`spawn` makes the pipe"));
+        Ok(Self { git, answers })
+    }
+
+    fn ask(&mut self, id: Oid) -> io::Result<Option<Object>> {
+        self.git.stdin.as_mut().expect("`spawn` makes the pipe").write_all(format!("{id}\n").as_bytes())?;
+        let mut line = String::new();
+        self.answers.read_line(&mut line)?;
+        let (kind, size) = match line.split_ascii_whitespace().collect::<Vec<&str>>()[..] {
+            [_, "missing"] => return Ok(None),
+            [_, kind, size] => {
+                (Kind::named(kind), size.parse().ok().filter(|&size: &usize| size <= MAX_SIZE))
+            }
+            _ => (None, None),
+        };
+        let (kind, size) = kind.zip(size).ok_or_else(|| io::Error::other("`git cat-file` failed"))?;
+        let mut body = vec![0; size + 1];
+        self.answers.read_exact(&mut body)?;
+        Ok(Some(Object::new(kind, &body[..size])))
+    }
+}
+
+impl Drop for Packed {
+    fn drop(&mut self) {
+        let _ = self.git.kill();
+        let _ = self.git.wait();
+    }
+}

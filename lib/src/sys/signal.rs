@@ -1,0 +1,143 @@
+//! Catching, holding off and dying of signals.
+
+use std::io;
+use std::mem;
+use std::os::fd::{BorrowedFd, IntoRawFd};
+use std::os::unix::net::UnixStream;
+use std::ptr;
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::{AtomicBool, AtomicI32};
+
+use libc::c_int;
+
+/// A signal that asks us to stop.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Caught {
+    pub signal: c_int,
+    /// The user typed it (Ctrl-C, Ctrl-\), so the whole foreground group has it already.
+    pub typed: bool,
+}
+
+/// The last signal that a process sent and the last that was typed, or 0.
+static SENT: AtomicI32 = AtomicI32::new(0);
+static TYPED: AtomicI32 = AtomicI32::new(0);
+/// The two ends of the socket through which a handler ends a sleep, or -1.
+static ALARM_READ: AtomicI32 = AtomicI32::new(-1);
+static ALARM_WRITE: AtomicI32 = AtomicI32::new(-1);
+static PIPE_WAS_IGNORED: AtomicBool = AtomicBool::new(false);
+
+// Rust ignores SIGPIPE before `main`, so what our caller chose has to be noted earlier than that.
+#[used]
+#[cfg_attr(target_vendor = "apple", unsafe(link_section = "__DATA,__mod_init_func"))]
+#[cfg_attr(not(target_vendor = "apple"), unsafe(link_section = ".init_array"))]
+static NOTE_SIGPIPE: extern "C" fn() = {
+    extern "C" fn note() {
+        PIPE_WAS_IGNORED.store(is_ignored(libc::SIGPIPE), SeqCst);
+    }
+    note
+};
+
+extern "C" fn handle(signal: c_int, info: &libc::siginfo_t, _context: *mut libc::c_void) {
+    match signal {
+        libc::SIGCHLD => {}
+        libc::SIGINT | libc::SIGQUIT if super::sent_by_terminal(info) => TYPED.store(signal, SeqCst),
+        _ => SENT.store(signal, SeqCst),
+    }
+    // A full socket rings already.
+    let _ = borrow(&ALARM_WRITE).map(|alarm| rustix::io::write(alarm, &[0]));
+}
+
+fn borrow(end: &AtomicI32) -> Option<BorrowedFd<'static>> {
+    let fd = end.load(SeqCst);
+    // SAFETY: the descriptors in these two statics are never closed.
+    (fd >= 0).then(|| unsafe { BorrowedFd::borrow_raw(fd) })
+}
+
+/// Sets what `signal` does if `handler` is given, and returns what it did before.
+fn action(signal: c_int, handler: Option<libc::sighandler_t>) -> libc::sighandler_t {
+    // SAFETY: zeroes are a valid `sigaction`, both pointers are valid or null, and our one handler only
+    // touches atomics and writes to a socket, which is safe in a handler.
+    unsafe {
+        let (mut new, mut old): (libc::sigaction, libc::sigaction) = mem::zeroed();
+        new.sa_sigaction = handler.unwrap_or_default();
+        new.sa_flags = libc::SA_SIGINFO | libc::SA_RESTART;
+        libc::sigaction(signal, if handler.is_some() { &raw const new } else { ptr::null() }, &raw mut old);
+        old.sa_sigaction
+    }
+}
+
+fn is_ignored(signal: c_int) -> bool {
+    action(signal, None) == libc::SIG_IGN
+}
+
+/// Catches INT, TERM, HUP and QUIT, except those that the caller ignores, and lets a child's end stop a sleep.
+/// A forked child calls it again, for an alarm of its own.
+pub(crate) fn catch() -> io::Result<()> {
+    let (read, write) = UnixStream::pair()?;
+    read.set_nonblocking(true)?;
+    write.set_nonblocking(true)?;
+    ALARM_READ.store(read.into_raw_fd(), SeqCst);
+    ALARM_WRITE.store(write.into_raw_fd(), SeqCst);
+    let stops = [libc::SIGINT, libc::SIGTERM, libc::SIGHUP, libc::SIGQUIT];
+    for signal in stops.into_iter().filter(|&signal| !is_ignored(signal)).chain([libc::SIGCHLD]) {
+        action(signal, Some(handle as *const () as libc::sighandler_t));
+    }
+    Ok(())
+}
+
+pub(super) fn alarm_fd() -> Option<BorrowedFd<'static>> {
+    borrow(&ALARM_READ)
+}
+
+pub(super) fn silence_alarm() {
+    let _ = alarm_fd().map(|alarm| rustix::io::read(alarm, &mut [0; 256]));
+}
+
+/// Whether [`take`] has something to give. Long waits look at this, and give up.
+pub(crate) fn pending() -> bool {
+    SENT.load(SeqCst) != 0 || TYPED.load(SeqCst) != 0
+}
+
+/// A signal that was caught and not yet taken.
+pub(crate) fn take() -> Option<Caught> {
+    [(&SENT, false), (&TYPED, true)].into_iter().find_map(|(slot, typed)| match slot.swap(0, SeqCst) {
+        0 => None,
+        signal => Some(Caught { signal, typed }),
+    })
+}
+
+/// In a child that is about to exec: gives back the SIGPIPE that our own caller gave us.
+pub(super) fn restore_sigpipe() {
+    if PIPE_WAS_IGNORED.load(SeqCst) {
+        action(libc::SIGPIPE, Some(libc::SIG_IGN));
+    }
+}
+
+/// Ends this process as `signal` would have. Returns only where that cannot be done, as in PID 1.
+pub fn die_of(signal: c_int) {
+    action(signal, Some(libc::SIG_DFL));
+    // SAFETY: the call takes only a number.
+    unsafe { libc::raise(signal) };
+}
+
+/// Holds off every signal that can be, until dropped.
+pub(crate) struct HeldOff(libc::sigset_t);
+
+impl HeldOff {
+    pub fn new() -> Self {
+        // SAFETY: zeroes are a valid `sigset_t`, and both pointers are to locals.
+        unsafe {
+            let (mut all, mut before): (libc::sigset_t, libc::sigset_t) = mem::zeroed();
+            libc::sigfillset(&raw mut all);
+            libc::pthread_sigmask(libc::SIG_BLOCK, &raw const all, &raw mut before);
+            Self(before)
+        }
+    }
+}
+
+impl Drop for HeldOff {
+    fn drop(&mut self) {
+        // SAFETY: the mask is the one that `new` saved.
+        unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, &raw const self.0, ptr::null_mut()) };
+    }
+}
