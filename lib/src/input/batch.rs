@@ -13,6 +13,13 @@ use crate::state::record::Mode;
 
 const FIELDS: [&str; 6] = ["job", "holder", "ttl", "parent", "note", "shared"];
 
+/// Whether a line among the paths, divided at its colon, is a field out of place. `note:1.md` is a path.
+fn is_field(name: &str, value: &str) -> bool {
+    let spaced = value.chars().next().is_none_or(char::is_whitespace);
+    let named = |field: &str| field.eq_ignore_ascii_case(name);
+    named("job") || (spaced && (named("paths") || FIELDS.into_iter().any(named)))
+}
+
 /// A record that is being read: its first line's number, and the fields so far.
 #[derive(Default)]
 struct Draft {
@@ -83,20 +90,29 @@ impl Draft {
 
     /// Takes one line of the text form.
     fn read(&mut self, line: &str, keys: &Keys<'_>) -> Result<()> {
-        let field = line.split_once(':').map(|(name, value)| (name.trim_ascii(), value.trim_ascii()));
+        let field = line.split_once(':').map(|(name, value)| (name.trim(), value));
         match (&mut self.paths, field) {
-            (Some(_), Some((name, _))) if name.eq_ignore_ascii_case("job") => Err(Error::usage(
-                "'job:' stands among the paths; put a blank line between records, or a path of that name in double quotes",
-            )),
+            (Some(paths), Some((name, _))) if paths.is_empty() && name.eq_ignore_ascii_case("job") => {
+                Err(Error::usage(format!(
+                    "'job:' follows 'paths:'; give the record that starts at line {} a path, or put a path of \
+                     that name in double quotes",
+                    self.line
+                )))
+            }
+            (Some(_), Some((name, value))) if is_field(name, value) => Err(Error::usage(format!(
+                "'{name}:' stands among the paths; put a blank line between records, each field before 'paths:', \
+                 and a path of that name in double quotes"
+            ))),
             (Some(paths), _) => path_line(line, keys).map(|path| paths.push(path)),
             (None, Some((name, value))) if name.eq_ignore_ascii_case("paths") => {
                 self.paths = Some(Vec::new());
                 value
+                    .trim()
                     .is_empty()
                     .then_some(())
                     .ok_or_else(|| Error::usage("put each path on a line of its own, after 'paths:'"))
             }
-            (None, Some((name, value))) => self.set(name, value),
+            (None, Some((name, value))) => self.set(name, value.trim()),
             (None, None) => Err(Error::usage(format!(
                 "{} is not a 'field: value' line; paths go after 'paths:', with no blank line among them",
                 quoted(line)
@@ -125,9 +141,7 @@ pub fn batch(input: &[u8], keys: &Keys<'_>, default_holder: Option<&Holder>) -> 
         let done = match &mut open {
             // A blank line ends a record once it has a path; before that it can mean nothing else.
             _ if line.is_empty() => open.take_if(|draft| draft.path_count() > 0),
-            None if line.trim_ascii_start().starts_with(['{', '[']) => {
-                Some(Draft::from_json(line, number, keys)?)
-            }
+            None if line.trim_start().starts_with(['{', '[']) => Some(Draft::from_json(line, number, keys)?),
             _ => open
                 .get_or_insert_with(|| Draft { line: number, ..Draft::default() })
                 .read(line, keys)

@@ -36,7 +36,7 @@ fn each_line(mut input: &[u8], mut read: impl FnMut(&str, usize) -> Result<()>) 
         let text = utf8(line).map(|text| text.trim_start_matches('\u{feff}'));
         let done = text.and_then(|text| match text.contains('\0') {
             true => Err(Error::usage("it contains a NUL byte; input must be UTF-8 lines, or paths with -z")),
-            false => read(if text.trim_ascii().is_empty() { "" } else { text }, number),
+            false => read(if text.trim().is_empty() { "" } else { text }, number),
         });
         done.map_err(|error| error.at(format_args!("line {number}")))?;
         let Some(rest) = rest.strip_prefix(b"\r\n").or(rest.get(1..)) else { break };
@@ -45,12 +45,43 @@ fn each_line(mut input: &[u8], mut read: impl FnMut(&str, usize) -> Result<()>) 
     Ok(())
 }
 
+/// Whether a line is meant as JSON. No bare path looks so, since git quotes a name that has a `"` in it.
+fn is_json(line: &str) -> bool {
+    let inner = line.trim_start_matches(['{', '[', ' ', '\t']);
+    line.trim_start().starts_with(['{', '[']) && inner.starts_with('"')
+}
+
+/// Whether a line starts as those of `git diff --name-status` and `git status --short` do, and no likely name does.
+fn has_status(line: &str) -> bool {
+    let Some(rest) = line.strip_prefix(['A', 'C', 'D', 'M', 'R', 'T', 'U']) else {
+        return line.starts_with("?? ");
+    };
+    rest.starts_with("  ") || rest.trim_start_matches(|score: char| score.is_ascii_digit()).starts_with('\t')
+}
+
+/// Why a line, though it could be a key, is more likely a slip that would lock the wrong one.
+fn doubt(line: &str) -> Option<&'static str> {
+    if is_json(line) {
+        Some("looks like JSON; put a blank line before a record")
+    } else if line.starts_with(' ') && line.trim_start().starts_with(['{', '"']) {
+        Some("starts with a space, as indented JSON does; use jq -c or -r")
+    } else if line.trim() != line {
+        Some("starts or ends with a space; remove that")
+    } else if line.contains("\x1b[") {
+        Some("has a terminal's colour code in it; turn colour off")
+    } else if has_status(line) {
+        Some("starts with git's status letters; use git diff --name-only")
+    } else {
+        None
+    }
+}
+
 /// A path on a line of its own, bare or quoted as git quotes it.
 fn path_line(line: &str, keys: &Keys<'_>) -> Result<PathKey> {
-    if line.trim_ascii() != line {
+    if let Some(doubt) = doubt(line) {
+        let line = quoted(line);
         return Err(Error::usage(format!(
-            "path {} starts or ends with a space; remove that, or put the path in double quotes to keep it",
-            quoted(line)
+            "path {line} {doubt}, or put the path in double quotes to keep it"
         )));
     }
     if line.starts_with('"') { keys.key(&quoting::unquote(line)?) } else { keys.key(line) }
@@ -71,7 +102,7 @@ pub fn paths(input: &[u8], nul: bool, keys: &Keys<'_>) -> Result<Vec<PathKey>> {
         return Ok(paths);
     }
     each_line(input, |line, _| {
-        if line.starts_with("{\"") {
+        if is_json(line) {
             paths.append(&mut OwnLine::parse(line)?.into_paths()?);
         } else if !line.is_empty() {
             paths.push(path_line(line, keys)?);

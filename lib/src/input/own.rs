@@ -10,7 +10,7 @@ use crate::path::PathKey;
 use crate::rules::Target;
 
 /// Every field of a line that names a job or a path. Any other is a slip, and ignoring it could drop a guard.
-const FIELDS: [&str; 31] = [
+const FIELDS: [&str; 32] = [
     "acquisition",
     "action",
     "at",
@@ -39,6 +39,7 @@ const FIELDS: [&str; 31] = [
     "shared",
     "since",
     "slot",
+    "slots",
     "state",
     "ttl",
     "via",
@@ -103,6 +104,9 @@ impl OwnLine {
     }
 
     pub fn paths(&self, key: impl Fn(&str) -> Result<PathKey>) -> Result<Vec<PathKey>> {
+        if self.get("more").is_some() {
+            return Err(Error::usage("it has only the first of its paths; `show` and `list` give them all"));
+        }
         let misshapen = || Error::usage("'paths' must be an array of strings");
         let paths = self.get("paths").map(|paths| paths.as_array().ok_or_else(misshapen)).transpose()?;
         paths.into_iter().flatten().map(|path| key(path.as_str().ok_or_else(misshapen)?)).collect()
@@ -122,6 +126,7 @@ impl OwnLine {
             (Some("claimed" | "acquired" | "extended"), _) => None,
             (Some(event), _) => Some(event),
             (None, _) if self.get("path").is_some() => Some("check"),
+            (None, _) if self.get("slots").is_some() => Some("sem show"),
             (None, state) => state.filter(|state| !matches!(*state, "live" | "expired")),
         };
         if let Some(kind) = kind.map(quoted) {
@@ -129,16 +134,18 @@ impl OwnLine {
                 "a {kind} line is not a receipt; give lines from claim, batch, sem acquire, extend, show or list"
             )));
         }
+        // A slot taken out of a `sem show` line would otherwise stand for the paths of the job with its name.
+        if self.get("slot").is_some() && self.get("semaphore").is_none() {
+            return Err(Error::usage("it has a 'slot' and no 'semaphore'; add the semaphore's name"));
+        }
         // `jq '{job, acquisition}'` makes a null of a guard that is not there.
         if self.0.iter().any(|(name, value)| name == "acquisition" && value.is_null()) {
             return Err(Error::usage("'acquisition' is null; leave it out to do without the guard"));
         }
         let job = self.parsed("job")?.ok_or_else(|| Error::usage("it has no 'job'"))?;
-        Ok(Target {
-            job,
-            semaphore: self.parsed("semaphore")?,
-            acquisition: self.parsed("acquisition")?,
-            record: None,
-        })
+        let acquisition = self.parsed("acquisition")?;
+        // A receipt must outlast renewals, which change the record; but a line's only guard is never dropped.
+        let record = self.text("record")?.filter(|_| acquisition.is_none()).map(str::to_owned);
+        Ok(Target { job, semaphore: self.parsed("semaphore")?, acquisition, record })
     }
 }

@@ -1,7 +1,7 @@
 //! From what the user typed to a path key.
 
 use std::fs;
-use std::io::ErrorKind;
+use std::io::ErrorKind::{InvalidInput, NotADirectory, NotFound};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Component, Path, PathBuf};
 
@@ -53,7 +53,9 @@ impl<'a> Keys<'a> {
         if fs::symlink_metadata(here.join(first)).is_err() {
             return Ok(key);
         }
-        let (key, local) = (quoted(key.as_str()), quoted(&format!("{}/{}", below.display(), key.stem())));
+        let lexical = |_| format!("{}/{}", below.display(), key.stem());
+        let local = self.resolve(key.as_str()).map_or_else(lexical, |local| local.to_string());
+        let (key, local) = (quoted(key.as_str()), quoted(&local));
         Err(Error::usage(format!(
             "path {key} is ambiguous in this subdirectory: use --resolve for {local}, or --from-root for {key}"
         )))
@@ -62,25 +64,27 @@ impl<'a> Keys<'a> {
     fn resolve(&self, text: &str) -> Result<PathKey> {
         one_line("path", 4096, text)?;
         let file = physical(self.project.dir(), Path::new(text))?;
-        let directory = text.ends_with('/') || file.is_dir();
-        self.project.key_of(&file, directory)?.ok_or_else(|| {
-            Error::usage(format!(
-                "path {} is outside the worktree, so --resolve has no key for it",
+        let refuse = |place: &str| {
+            Err(Error::usage(format!(
+                "path {} is {place}, so --resolve has no key for it here",
                 quoted(text)
-            ))
-        })
-    }
-}
-
-impl Project {
-    /// The key of a [`physical`] file name, if it is in the worktree.
-    pub(crate) fn key_of(&self, file: &Path, directory: bool) -> Result<Option<PathKey>> {
-        let Some(inside) = self.worktree()?.and_then(|root| file.strip_prefix(root).ok()) else {
-            return Ok(None);
+            )))
         };
+        let Some(inside) = self.project.worktree()?.and_then(|root| file.strip_prefix(root).ok()) else {
+            return refuse("outside the worktree");
+        };
+        // Those who work in a worktree that lies within this one know the file by another key.
+        for dir in file.ancestors().take(inside.iter().count()).skip(1) {
+            if dir.join(".git").is_file()
+                && Project::around(dir.to_owned()).anchor()? == self.project.anchor()?
+            {
+                return refuse(&format!("in another worktree ({})", dir.display()));
+            }
+        }
         let inside = utf8(inside.as_os_str().as_bytes())?;
+        let directory = matches!(text.rsplit('/').next(), Some("" | "." | "..")) || file.is_dir();
         let slash = if directory && !inside.is_empty() { "/" } else { "" };
-        PathKey::from_stem(&format!("{inside}{slash}")).map(Some)
+        PathKey::from_stem(&format!("{inside}{slash}"))
     }
 }
 
@@ -107,8 +111,8 @@ fn descend(path: &mut PathBuf, name: &Path, links: &mut u8) -> std::io::Result<(
                         path.pop();
                         descend(path, &target, links)?;
                     }
-                    // Not a symlink, or not created yet.
-                    Err(error) if matches!(error.kind(), ErrorKind::InvalidInput | ErrorKind::NotFound) => {}
+                    // Not a symlink, not created yet, or below a file that is yet to become a directory.
+                    Err(error) if matches!(error.kind(), InvalidInput | NotFound | NotADirectory) => {}
                     Err(error) => return Err(error),
                 }
             }
