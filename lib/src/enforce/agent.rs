@@ -6,6 +6,10 @@
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
 use super::{agent_holder, nearest_key};
 use crate::error::{Error, Result};
 use crate::ledger::Ledger;
@@ -23,22 +27,69 @@ const EDITORS: [&str; 6] = ["Edit", "MultiEdit", "Write", "NotebookEdit", "write
 const PATCH_HEADERS: [&str; 4] = ["*** Add File:", "*** Update File:", "*** Delete File:", "*** Move to:"];
 
 /// One event from a coding agent's CLI.
-#[derive(serde::Deserialize)]
+#[derive(Deserialize)]
 pub struct AgentEvent {
     hook_event_name: String,
     session_id: Option<String>,
     cwd: Option<PathBuf>,
     tool_name: Option<String>,
-    #[serde(default)]
-    tool_input: serde_json::Value,
+    /// The files that are about to be edited.
+    #[serde(skip)]
+    files: Vec<String>,
+}
+
+#[derive(Deserialize)]
+struct Call {
+    tool_input: Option<ToolInput>,
+}
+
+/// Only what names files. The text of an edit is skipped: it may hold half a surrogate pair, which no string can.
+#[derive(Default, Deserialize)]
+struct ToolInput {
+    file_path: Option<String>,
+    notebook_path: Option<String>,
+    command: Option<Value>,
+}
+
+fn decode<T: DeserializeOwned>(input: &[u8]) -> Result<T> {
+    serde_json::from_slice(input.strip_prefix("\u{feff}".as_bytes()).unwrap_or(input))
+        .map_err(|error| Error::usage(format!("standard input is not a hook event: {error}")))
+}
+
+/// The files that `tool` is about to edit. The input of any other tool may have any shape, and is not read.
+fn edited_files(tool: &str, event: &[u8]) -> Result<Vec<String>> {
+    let input = || decode(event).map(|Call { tool_input }| tool_input.unwrap_or_default());
+    let lacks = |field: &str| Error::usage(format!("the {tool} event has no tool_input.{field}"));
+    if EDITORS.contains(&tool) {
+        let ToolInput { file_path, notebook_path, .. } = input()?;
+        let file = file_path.into_iter().chain(notebook_path).find(|file| !file.is_empty());
+        return Ok(vec![file.ok_or_else(|| lacks("file_path"))?]);
+    } else if tool != "apply_patch" {
+        return Ok(Vec::new());
+    }
+    // The patch comes as one string, or as the words of a command.
+    let words = match input()?.command {
+        Some(Value::Array(words)) => words,
+        Some(patch @ Value::String(_)) => vec![patch],
+        _ => return Err(lacks("command")),
+    };
+    let lines = words.iter().filter_map(Value::as_str).flat_map(str::lines);
+    let named = lines.filter_map(|line| PATCH_HEADERS.iter().find_map(|header| line.strip_prefix(header)));
+    let files: Vec<String> =
+        named.map(str::trim).filter(|file| !file.is_empty()).map(str::to_owned).collect();
+    within_limit(files.len()).map(|()| files)
 }
 
 impl AgentEvent {
     /// Reads the event's JSON.
     pub fn parse(input: &[u8]) -> Result<Self> {
-        let input = input.strip_prefix("\u{feff}".as_bytes()).unwrap_or(input);
-        serde_json::from_slice(input)
-            .map_err(|error| Error::usage(format!("standard input is not a hook event: {error}")))
+        let mut event: Self = decode(input)?;
+        if event.precedes_a_tool() {
+            let tool =
+                event.tool_name.as_deref().ok_or_else(|| Error::usage("the event has no tool_name"))?;
+            event.files = edited_files(tool, input)?;
+        }
+        Ok(event)
     }
 
     /// Whether this event comes before an edit, which a failure of the store must then deny.
@@ -51,13 +102,12 @@ impl AgentEvent {
         if matches!(self.hook_event_name.as_str(), "SessionEnd" | "Stop") {
             return self.end_session().map(|()| Vec::new());
         }
-        let files = self.edited_files()?;
-        if files.is_empty() {
+        if self.files.is_empty() {
             return Ok(Vec::new());
         }
         let (holder, ttl) = (self.holder()?, ttl.unwrap_or(DEFAULT_TTL));
         let mut granted: Vec<(Ledger, Vec<Target>)> = Vec::new();
-        for (ledger, paths) in self.by_store(&files)? {
+        for (ledger, paths) in self.by_store()? {
             match ledger.transact(|world| world.reserve_for_edit(&paths, &holder, ttl)) {
                 Ok(lines) if !lines.iter().any(Line::is_refusal) => {
                     granted.push((ledger, new_claims(&lines)))
@@ -84,59 +134,19 @@ impl AgentEvent {
         }
     }
 
-    /// The physical name of a file that the event names.
+    /// The physical name of a file that the event names. Where that cannot be read, neither can its holder.
     fn locate(&self, name: &Path) -> Result<PathBuf> {
         match self.cwd.as_deref().unwrap_or(Path::new("")).join(name) {
             name if name.is_absolute() => physical(Path::new("/"), &name),
             name => physical(Project::current()?.dir(), &name),
         }
+        .map_err(|error| Error::read(error.detail))
     }
 
-    fn edited_files(&self) -> Result<Vec<&str>> {
-        let tool = match &self.tool_name {
-            _ if !self.precedes_a_tool() => return Ok(Vec::new()),
-            Some(tool) => tool.as_str(),
-            None => return Err(Error::usage("the event has no tool_name")),
-        };
-        let (input, lacks) = (&self.tool_input, |field: &str| {
-            Error::usage(format!("the {tool} event has no tool_input.{field}"))
-        });
-        if EDITORS.contains(&tool) {
-            let file = input["file_path"]
-                .as_str()
-                .or(input["notebook_path"].as_str())
-                .filter(|file| !file.is_empty());
-            return Ok(vec![file.ok_or_else(|| lacks("file_path"))?]);
-        } else if tool != "apply_patch" {
-            return Ok(Vec::new());
-        }
-        // The patch comes as one string, or as the words of a command.
-        let command = &input["command"];
-        let texts: Vec<&str> = command
-            .as_array()
-            .map_or(std::slice::from_ref(command), Vec::as_slice)
-            .iter()
-            .filter_map(|text| text.as_str())
-            .collect();
-        if texts.is_empty() {
-            return Err(lacks("command"));
-        }
-        let named = |line: &'_ str| {
-            PATCH_HEADERS.iter().find_map(|header| line.starts_with(header).then_some(header.len()))
-        };
-        let files: Vec<&str> = texts
-            .iter()
-            .flat_map(|text| text.lines())
-            .filter_map(|line| Some(line[named(line)?..].trim()))
-            .collect();
-        within_limit(files.len())?;
-        Ok(files)
-    }
-
-    /// The keys of those files that are in a worktree, by the store of their own repository.
-    fn by_store(&self, files: &[&str]) -> Result<Vec<(Ledger, Vec<PathKey>)>> {
+    /// The keys of the files that are in a worktree, by the store of their own repository.
+    fn by_store(&self) -> Result<Vec<(Ledger, Vec<PathKey>)>> {
         let mut stores: Vec<(Ledger, Vec<PathKey>)> = Vec::new();
-        for file in files {
+        for file in &self.files {
             let file = self.locate(Path::new(file))?;
             let Some(dir) = file.ancestors().skip(1).find(|dir| dir.is_dir()) else { continue };
             let project = Project::around(dir.to_owned());

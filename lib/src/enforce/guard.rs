@@ -16,6 +16,8 @@ use crate::settings::{default_holder, parsed};
 
 const HEADER: &str = "#!/bin/sh\n# Written by `git locks guard --install`: refuses a commit of paths that someone else holds.\n";
 const COMMAND: &str = "git locks guard";
+/// How the shell spells a `'` between single quotes.
+const QUOTE: &str = r"'\''";
 
 /// Whose commit this is, when no holder is given: `GIT_LOCKS_HOLDER`, or the coding agent whose shell this is.
 pub fn guard_holder() -> Result<Option<Holder>> {
@@ -49,7 +51,7 @@ pub fn install_guard(project: &Project, holder: Option<&Holder>) -> Result<Line>
         project.git().args(["rev-parse", "--path-format=absolute", "--git-path", "hooks"]).output()?;
     let hook = printed_path(&hooks).join("pre-commit");
     let command = match holder {
-        Some(holder) => format!("{COMMAND} --holder='{}'", holder.as_str().replace('\'', r"'\''")),
+        Some(holder) => format!("{COMMAND} --holder='{}'", holder.as_str().replace('\'', QUOTE)),
         None => COMMAND.to_owned(),
     };
     let found = present(fs::symlink_metadata(&hook)).reading(&hook)?;
@@ -57,7 +59,7 @@ pub fn install_guard(project: &Project, holder: Option<&Holder>) -> Result<Line>
         .is_some_and(|found| !found.is_file() || !fs::read_to_string(&hook).is_ok_and(|text| is_ours(&text)))
     {
         return Err(Error::usage(format!(
-            "{} is there already, and is not ours; add this line to it: {command} || exit",
+            "{} is there already, and is not ours; add this line near its top: {command} || exit",
             hook.display()
         )));
     }
@@ -69,9 +71,8 @@ fn is_ours(script: &str) -> bool {
     let arguments = script
         .strip_prefix(HEADER)
         .and_then(|rest| rest.strip_prefix("exec ")?.strip_prefix(COMMAND)?.strip_suffix('\n'));
-    arguments.is_some_and(|rest| {
-        rest.is_empty() || (rest.starts_with(" --holder='") && rest.ends_with('\'') && !rest.contains('\n'))
-    })
+    let holder = arguments.and_then(|rest| rest.strip_prefix(" --holder='")?.strip_suffix('\''));
+    arguments == Some("") || holder.is_some_and(|holder| !holder.replace(QUOTE, "").contains(['\'', '\n']))
 }
 
 /// In one step, so that no commit meets half a hook.
