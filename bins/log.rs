@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use git_locks_cli::flags::{FOLLOW, SINCE};
 use git_locks_cli::{Args, Exit, Out, Tool};
-use git_locks_core::{Result, number};
+use git_locks_core::{Error, Reason, Result, number};
 
 pub(crate) static TOOL: Tool = Tool {
     name: "log",
@@ -22,15 +22,21 @@ const REMOTE_PAUSES: (Duration, Duration) = (Duration::from_millis(200), Duratio
 fn run(args: &Args) -> Result<Exit> {
     let (mut since, ledger) = (args.with(SINCE, number)?, args.ledger()?);
     let (shortest, longest) = if ledger.is_remote() { REMOTE_PAUSES } else { LOCAL_PAUSES };
-    let mut pause = shortest;
+    let (mut pause, mut newest) = (shortest, 0);
     loop {
         let (lines, seq) = ledger.read(|world| Ok((world.log(since)?, world.seq())))?;
+        // To go on would skip a new store's first events.
+        if seq < newest {
+            let detail =
+                format!("the history went back from event {newest} to {seq}: the store was replaced");
+            return Err(Error::new(Reason::StoreRead, detail));
+        }
         pause = if lines.is_empty() { longest.min(pause * 2) } else { shortest };
         let exit = Out::print(lines)?;
         if !args.has(FOLLOW) {
             return Ok(exit);
         }
-        since = since.max(Some(seq));
+        (since, newest) = (since.max(Some(seq)), seq);
         Out::idle(pause);
     }
 }

@@ -162,13 +162,14 @@ impl State<'_> {
 
     /// Numbers this transaction's events, removals first, and moves full pages into the tree.
     pub(super) fn close_history(&mut self) -> Result<()> {
-        let (mut events, mut added) = (std::mem::take(&mut self.events), 0);
+        let (events, mut added) = (std::mem::take(&mut self.events), 0);
         if events.len() as u64 > MAX_NUMBER - self.seq() {
             return Err(Error::write("the store's event counter is at its limit"));
         }
         let forgettable = keys::log(self.seq().saturating_sub(KEPT));
-        events.sort_by_key(|event| event.action > Action::Swept);
-        for event in events {
+        let is_removal = |event: &&Event| event.action <= Action::Swept;
+        for event in events.iter().filter(is_removal).chain(events.iter().filter(|event| !is_removal(event)))
+        {
             self.recent.seq += 1;
             self.recent.lines.push_str(&event.encode());
             if self.recent.lines.len() > PAGE {
