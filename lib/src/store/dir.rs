@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use rustix::fs::Mode;
 use rustix::process::{geteuid, umask};
 
-use crate::error::present;
+use crate::error::{IoContext, Result, present};
 use crate::sys;
 
 /// A git directory, or one of ours.
@@ -28,6 +28,15 @@ pub(crate) struct Maker {
 impl Dir {
     pub fn join(&self, name: impl AsRef<Path>) -> PathBuf {
         self.path.join(name)
+    }
+
+    /// Whether there is such a file. Failing to find out is neither answer.
+    pub fn has(&self, name: &str) -> Result<bool> {
+        let path = self.join(name);
+        match fs::exists(&path) {
+            Err(error) if error.kind() == ErrorKind::NotADirectory => Ok(false),
+            found => found.reading(&path),
+        }
     }
 
     /// `git init --shared` leaves its choice in the mode of `objects`.
@@ -59,12 +68,14 @@ impl Maker {
 
     /// Runs `act`, and again after making `path`'s directory if that was missing.
     pub fn with_parent<T>(self, path: &Path, act: impl Fn() -> io::Result<T>) -> io::Result<T> {
-        match (act(), path.parent()) {
-            (Err(error), Some(parent)) if error.kind() == ErrorKind::NotFound => {
-                self.dir(parent).and_then(|()| act())
+        // `git gc` removes empty directories, and may take the one that we have just made.
+        for _ in 0..3 {
+            match (act(), path.parent()) {
+                (Err(error), Some(parent)) if error.kind() == ErrorKind::NotFound => self.dir(parent)?,
+                (done, _) => return done,
             }
-            (done, _) => done,
         }
+        act()
     }
 
     pub fn dir(self, path: &Path) -> io::Result<()> {

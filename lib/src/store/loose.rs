@@ -70,10 +70,15 @@ impl Loose {
             );
             return Ok(Put::Existed);
         }
-        let temporary = self.dir.join("objects/tmp_obj_git-locks");
-        maker.file(&temporary, 0o444, file).writing(&temporary)?;
-        maker.with_parent(&path, || fs::rename(&temporary, &path)).writing(&path)?;
+        self.write(maker, id, file)?;
         Ok(if whole.is_none() { Put::Created } else { Put::Existed })
+    }
+
+    /// Like [`put`](Self::put), but replaces even a whole file.
+    pub fn write(&self, maker: Maker, id: Oid, file: &[u8]) -> Result<()> {
+        let (path, temporary) = (self.path(id), self.dir.join("objects/tmp_obj_git-locks"));
+        maker.file(&temporary, 0o444, file).writing(&temporary)?;
+        maker.with_parent(&path, || fs::rename(&temporary, &path)).writing(&path)
     }
 
     /// Deletes a loose file, if it is there.
@@ -109,7 +114,7 @@ impl Loose {
 
     fn has_packs(&self) -> Result<bool> {
         let packs = self.dir.join("objects/pack");
-        Ok(!names_in(&packs).reading(&packs)?.is_empty() || self.dir.join("objects/info/alternates").exists())
+        Ok(!names_in(&packs).reading(&packs)?.is_empty() || self.dir.has("objects/info/alternates")?)
     }
 }
 

@@ -28,7 +28,7 @@ use crate::error::{Error, Result};
 const LOCK_WAIT: Duration = Duration::from_secs(30);
 
 pub(crate) trait Store {
-    /// Runs `look` on the current state. It may run again, on a later one, if it fails with `store-read`.
+    /// Runs `look` on the current state. It may run again, on a later one; its last result counts.
     fn read(&self, look: &mut dyn FnMut(&Snapshot<'_>) -> Result<()>) -> Result<()>;
 
     /// Runs `plan` on the current state and makes its change durable. It may run again if the state moved.

@@ -74,8 +74,9 @@ impl Refs {
         Self { dir }
     }
 
-    fn is_reftable(&self) -> bool {
-        self.dir.join("reftable").is_dir()
+    fn is_reftable(&self) -> Result<bool> {
+        let path = self.dir.join("reftable");
+        Ok(present(fs::metadata(&path)).reading(&path)?.is_some_and(|meta| meta.is_dir()))
     }
 
     fn git(&self) -> Git {
@@ -95,7 +96,7 @@ impl Refs {
 
     /// The refs that are not loose files.
     fn listing(&self) -> Result<Vec<u8>> {
-        if self.is_reftable() {
+        if self.is_reftable()? {
             return self.ask_git("refs/locks/");
         }
         let packed = self.dir.join("packed-refs");
@@ -161,7 +162,7 @@ impl Refs {
     /// Takes `state.lock` as a hard link to `token`, a file that only the holder of the writer lock links to.
     /// That is how a lock left by a dead writer of ours is told from anyone else's.
     pub fn hold(&self, maker: Maker, token: &Path) -> Result<Hold<'_>> {
-        if self.is_reftable() {
+        if self.is_reftable()? {
             return Ok(Hold { refs: self, lock: None });
         }
         let lock = self.dir.join(STATE).with_extension("lock");
@@ -185,7 +186,7 @@ impl Refs {
 
     /// Makes the ref, as it now is, durable.
     pub fn sync(&self) -> Result<()> {
-        for name in [STATE, "refs/locks", "refs", "reftable"] {
+        for name in [STATE, "refs/locks", "refs", "packed-refs", "reftable"] {
             let path = self.dir.join(name);
             present(dir::sync(&path)).writing(&path)?;
         }

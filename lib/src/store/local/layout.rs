@@ -2,9 +2,9 @@
 
 use std::fs;
 use std::io;
-use std::path::Path;
+use std::io::ErrorKind::{InvalidInput, PermissionDenied, ReadOnlyFilesystem, Unsupported};
 
-use crate::error::{Error, IoContext, Result};
+use crate::error::{Error, IoContext, Result, present};
 use crate::git::Git;
 use crate::repo::config::Config;
 use crate::store::dir::{self, Dir, Maker, names_in};
@@ -37,31 +37,37 @@ pub(super) struct Profile {
 
 impl Profile {
     pub fn of(dir: &Dir) -> Result<Self> {
-        let (sha256, reclaims) = match Config::of_repository(&dir.path) {
-            Some(config) => (config.sha256, config.reclaim && config.bare && config.precious),
-            None => (
-                Git::on_store(&dir.path).args(["rev-parse", "--show-object-format"]).output()? == b"sha256\n",
-                false,
-            ),
-        };
-        Ok(Self { hash: if sha256 { Hash::Sha256 } else { Hash::Sha1 }, reclaims })
+        let config = Config::of_repository(&dir.path).map_or_else(|| ask_git(dir), Ok)?;
+        let hash = if config.sha256 { Hash::Sha256 } else { Hash::Sha1 };
+        Ok(Self { hash, reclaims: config.reclaim && config.bare && config.precious })
     }
+}
+
+/// The settings that a [`Profile`] needs, from a file that is not plain.
+fn ask_git(dir: &Dir) -> Result<Config> {
+    let listing = Git::on_store(&dir.path).args(["config", "--local", "--list", "-z"]).output()?;
+    let last = |key: &[u8]| listing.rsplit(|&byte| byte == 0).find_map(|setting| setting.strip_prefix(key));
+    Ok(Config {
+        sha256: last(b"extensions.objectformat\n") == Some(b"sha256"),
+        reclaim: last(b"locks.reclaim\n") == Some(b"true"),
+        bare: last(b"core.bare\n") == Some(b"true"),
+        precious: last(b"extensions.preciousobjects\n") == Some(b"true"),
+        ..Config::default()
+    })
 }
 
 /// Whether the directory is a repository already. If not, it must be one that a store may be created in: empty,
 /// or half made by us, or one that `nests` other default stores.
 pub(super) fn is_repository(dir: &Dir, nests: bool) -> Result<bool> {
     let names = names_in(&dir.path).reading(&dir.path)?;
-    let exists = |name: &str| fs::exists(dir.join(name)).unwrap_or(true);
-    if ["HEAD", "objects", "refs"].into_iter().all(exists) || exists(REDO) {
+    if dir.has("HEAD")? && dir.has("objects")? && dir.has("refs")? || dir.has(REDO)? {
         return Ok(true);
     }
+    // In this order, so that a creator who is between the two is seen at one of them.
     let started =
-        exists(WRITER_LOCK) || fs::read_dir(dir.join(RUNTIME)).is_ok_and(|mut all| all.next().is_none());
+        fs::read_dir(dir.join(RUNTIME)).is_ok_and(|mut all| all.next().is_none()) || dir.has(WRITER_LOCK)?;
     let part_of_store = |name: &str| [RUNTIME, "HEAD", "config", "objects", "refs"].contains(&name);
-    let harmless = |name: &str| {
-        if part_of_store(name) { started || exists(WRITER_LOCK) } else { nests || name == "lost+found" }
-    };
+    let harmless = |name: &str| if part_of_store(name) { started } else { nests || name == "lost+found" };
     match names.iter().find(|name| !harmless(name)) {
         None => Ok(false),
         Some(name) => Err(Error::read(format!(
@@ -71,11 +77,18 @@ pub(super) fn is_repository(dir: &Dir, nests: bool) -> Result<bool> {
     }
 }
 
-/// Makes the directory and its parents, durably.
-pub(super) fn make_directory(path: &Path) -> io::Result<()> {
-    let missing = path.ancestors().take_while(|dir| !dir.exists()).count();
-    fs::create_dir_all(path)?;
-    path.ancestors().skip(1).take(missing).try_for_each(dir::sync)
+/// Makes the files of a store that may be new durable, and every name on the way to them. Whoever made those, be
+/// it `git init` or a writer that was killed, may not have.
+pub(super) fn sync_new(dir: &Dir) -> Result<()> {
+    for path in [REDO, RUNTIME, "HEAD", "config", "objects", ""].map(|name| dir.join(name)) {
+        present(dir::sync(&path)).writing(&path)?;
+    }
+    // Further up are directories that we may not read, and file systems that have nothing to sync.
+    let out_of_reach = [PermissionDenied, InvalidInput, ReadOnlyFilesystem, Unsupported];
+    dir.path.ancestors().skip(1).try_for_each(|path| match dir::sync(path) {
+        Err(error) if out_of_reach.contains(&error.kind()) => Ok(()),
+        synced => synced.writing(path),
+    })
 }
 
 /// Makes a bare repository in a directory whose writer lock we hold. It can be run again if interrupted.
@@ -88,6 +101,8 @@ pub(super) fn initialise(dir: &Dir) -> io::Result<()> {
         fs::rename(dir.join(SCRATCH), dir.join(name))?;
         dir::sync(&dir.path)
     };
+    // The writer lock is what tells a half-made store from someone else's files, so it must be durable first.
+    [&dir.join(RUNTIME), &dir.path].into_iter().try_for_each(|path| dir::sync(path))?;
     ["objects", "refs", "refs/locks"].into_iter().try_for_each(|name| maker.dir(&dir.join(name)))?;
     place("config", &config)?;
     place("HEAD", "ref: refs/heads/main\n")

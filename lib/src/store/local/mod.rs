@@ -5,7 +5,7 @@ mod redo;
 mod replay;
 mod writer;
 
-use std::fs::File;
+use std::fs::{self, File};
 use std::path::PathBuf;
 
 pub(crate) use self::layout::adopt;
@@ -108,7 +108,7 @@ impl Local {
         }
         let maker = match layout::is_repository(&self.dir, self.nests)? {
             true => self.dir.maker(),
-            false => layout::make_directory(&self.dir.path).and_then(|()| Maker::like(&self.dir.path)),
+            false => fs::create_dir_all(&self.dir.path).and_then(|()| Maker::like(&self.dir.path)),
         };
         let lock = maker.and_then(|maker| WriterLock::take(maker.open(&path)?)).writing(&path)?;
         if !layout::is_repository(&self.dir, self.nests)? {
@@ -137,9 +137,9 @@ impl Store for Local {
             } else {
                 Tip::Absent
             };
-            // Without a log nothing is ever deleted, unless the first writer has come meanwhile.
+            // Without a log there is no writer to beware of, unless the first has come meanwhile.
             let seen = look(&snapshot(tip, &session.loose, true));
-            return if seen.is_err() && self.dir.join(REDO).exists() { self.read(look) } else { seen };
+            return if tip != Tip::Absent && self.dir.has(REDO)? { self.read(look) } else { seen };
         };
         let mut attempt = |exclusive: bool| match session.position(&redo)? {
             Some(at) => look(&snapshot(at.tip, &session.loose, exclusive)),
@@ -167,7 +167,8 @@ impl Store for Local {
     fn update(&self, plan: &mut dyn FnMut(&Snapshot<'_>) -> Result<Option<Change>>) -> Result<()> {
         self.write(|session, writer| {
             let mut plan = |at: Position| {
-                plan(&Snapshot { hash: writer.profile.hash, ..snapshot(at.tip, &session.loose, true) })
+                let hash = at.tip.id().map_or(writer.profile.hash, Oid::hash);
+                plan(&Snapshot { hash, ..snapshot(at.tip, &session.loose, true) })
             };
             for _ in 0..REPLANS {
                 let mut at = writer.position()?;

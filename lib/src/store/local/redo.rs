@@ -96,13 +96,17 @@ impl Redo {
             bytes.resize((tail.next_multiple_of(GROWTH) - at.tail) as usize, 0);
         }
         self.0.write_all_at(&bytes, at.tail)?;
-        self.0.sync_data()?;
+        self.sync()?;
         Ok(Header { tail, root: Some(entry.new), ..at })
     }
 
     /// Takes back the entry that was being appended at `at`.
     pub fn retract(&self, at: Header) -> io::Result<()> {
         self.0.write_all_at(&[0; FRAME], at.tail)?;
+        self.sync()
+    }
+
+    pub fn sync(&self) -> io::Result<()> {
         self.0.sync_data()
     }
 
@@ -114,7 +118,8 @@ impl Redo {
     pub fn reset(&self, root: Option<Oid>) -> io::Result<Header> {
         let header = Header { epoch: sys::random() as u64 | 1, tail: FIRST_ENTRY, root };
         self.publish(header)?;
-        self.0.sync_data()?;
+        // The kernel forgets what it failed to sync, and no later entry can be found without this epoch.
+        self.sync().inspect_err(|_| drop(self.publish(header)))?;
         if self.0.metadata()?.len() > CAPACITY + GROWTH {
             self.0.set_len(CAPACITY)?;
         }
@@ -125,22 +130,34 @@ impl Redo {
 impl Scan {
     pub(super) fn of(bytes: &[u8]) -> Self {
         let header = Header::parse(bytes);
-        let mut rest = Fields(bytes.get(FIRST_ENTRY as usize..).unwrap_or_default());
-        let epoch = header.map(|header| header.epoch).or(Fields(rest.0).number());
+        let from = |at: u64| Fields(bytes.get(at as usize..).unwrap_or_default());
+        let epoch = header.map(|header| header.epoch).or(from(FIRST_ENTRY).number());
         let mut scan = Self { root: header.and_then(|header| header.root), ..Self::default() };
-        let (mut end, tail) = (FIRST_ENTRY, header.map_or(0, |header| header.tail));
-        while let Some(entry) = epoch.and_then(|epoch| Entry::parse(&mut rest, epoch)) {
-            scan.finished += usize::from(end < tail);
-            end = (bytes.len() - rest.0.len()) as u64;
-            scan.entries.push(entry);
+        scan.damage = (header.is_none() && !bytes.is_empty()).then_some("its header cannot be read");
+        let (mut at, tail) = (FIRST_ENTRY, header.map_or(0, |header| header.tail));
+        loop {
+            let mut rest = from(at);
+            // A write that was torn just after its epoch can lend that to an entry of an earlier round.
+            let follows =
+                |entry: &Entry| at < tail || entry.old.zip(scan.root).is_none_or(|(old, root)| old == root);
+            if let Some(entry) = epoch.and_then(|epoch| Entry::parse(&mut rest, epoch)).filter(follows) {
+                if at < tail {
+                    scan.finished += 1;
+                } else {
+                    scan.root = Some(entry.new);
+                }
+                scan.entries.push(entry);
+                at = (bytes.len() - rest.0.len()) as u64;
+            } else if at < tail {
+                // Writers go on appending without reading what is there, so the entries beyond still count.
+                scan.damage = Some("an entry that was synced cannot be read");
+                at = (at + 1..tail.min(bytes.len() as u64))
+                    .find(|&next| from(next).number() == epoch)
+                    .unwrap_or(tail);
+            } else {
+                return scan;
+            }
         }
-        if end < tail {
-            scan.damage = Some("an entry that was synced cannot be read");
-        } else {
-            scan.root = scan.entries.last().map(|entry| entry.new).or(scan.root);
-            scan.damage = (header.is_none() && !bytes.is_empty()).then_some("its header cannot be read");
-        }
-        scan
     }
 }
 

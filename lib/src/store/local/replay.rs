@@ -39,8 +39,13 @@ impl<'a> Replay<'a> {
     pub fn new(loose: &'a Loose, scan: Scan, found: Tip, reclaims: bool) -> Result<Self> {
         let known = |id: Oid| scan.root == Some(id) || scan.entries.iter().any(|entry| entry.old == Some(id));
         let foreign = match found {
+            Tip::At(id) if known(id) => false,
             // An id that names nothing is a damaged ref, not someone's choice.
-            Tip::At(id) => !known(id) && (scan.root.is_none() || !matches!(loose.find(id), Ok(None))),
+            Tip::At(id) => match loose.find(id) {
+                Ok(None) => scan.root.is_none(),
+                Err(error) if !error.damage => return Err(error),
+                _ => true,
+            },
             Tip::Absent | Tip::PerRef | Tip::Garbled => false,
         };
         let explained = !foreign && scan.damage.is_none();
@@ -67,7 +72,11 @@ impl<'a> Replay<'a> {
         };
         if let Some(root) = scan.root.filter(|&root| !foreign && found != Tip::At(root)) {
             // A ref to a commit that is gone would break the repository for git too.
-            replay.tip = if replay.find(root)?.is_some() { Tip::At(root) } else { Tip::Garbled };
+            replay.tip = match replay.find(root) {
+                Ok(Some(_)) => Tip::At(root),
+                Err(error) if !error.damage => return Err(error),
+                _ => Tip::Garbled,
+            };
         }
         Ok(replay)
     }

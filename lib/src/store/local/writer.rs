@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::fs::File;
 use std::path::{Path, PathBuf};
 
-use super::layout::{Profile, REDO, SCRATCH, WRITER_LOCK};
+use super::layout::{self, Profile, REDO, SCRATCH, WRITER_LOCK};
 use super::redo::{Entry, Header, Redo};
 use super::replay::Replay;
 use super::{Session, WriterLock};
@@ -108,9 +108,13 @@ impl<'a> Writer<'a> {
 
     /// Checkpoint and recovery in one: makes the files say what the log says, syncs them, and empties the log.
     pub fn settle(&self) -> Result<Position> {
-        let Session { dir, loose, refs } = self.session;
+        let Session { loose, refs, .. } = self.session;
         let hold = self.hold()?;
         let scan = self.redo.scan().reading(&self.redo_path)?;
+        if scan.entries.len() > scan.finished {
+            // Its writer may have died before the sync, and we are about to delete what the entry replaces.
+            self.redo.sync().writing(&self.redo_path)?;
+        }
         let replay = Replay::new(loose, scan, refs.read()?, self.profile.reclaims)?;
         for (&id, (file, _)) in &replay.written {
             loose.put(self.maker, id, file)?;
@@ -119,20 +123,30 @@ impl<'a> Writer<'a> {
             self.set_ref(&hold, replay.found, root)?;
         }
         self.reclaim(&replay.replaced)?;
+        self.sync(&replay).inspect_err(|_| drop(self.rewrite(&hold, &replay)))?;
+        let header = self.redo.reset(replay.tip.id().or(replay.logged)).writing(&self.redo_path)?;
+        Ok(Position { header, tip: replay.tip })
+    }
+
+    /// Makes all that the log stands for durable without it.
+    fn sync(&self, replay: &Replay<'_>) -> Result<()> {
+        let Session { dir, loose, refs } = self.session;
         if replay.explained && replay.written.len() <= MANY_FILES {
             self.sync_objects(replay.written.keys().map(|&id| loose.path(id)).collect())?;
         } else {
             File::open(&dir.path).and_then(|dir| sys::sync_everything(&dir)).writing(&dir.path)?;
         }
         refs.sync()?;
-        if replay.logged.is_none() {
-            // The log may be new, and a file is not durable until its name is.
-            for path in self.redo_path.ancestors().take(3) {
-                dir::sync(path).writing(path)?;
-            }
-        }
-        let header = self.redo.reset(replay.tip.id().or(replay.logged)).writing(&self.redo_path)?;
-        Ok(Position { header, tip: replay.tip })
+        if replay.logged.is_none() { layout::sync_new(dir) } else { Ok(()) }
+    }
+
+    /// After a failed sync the kernel takes the files for clean, so the next would succeed without writing them.
+    fn rewrite(&self, hold: &Hold<'_>, replay: &Replay<'_>) -> Result<()> {
+        replay
+            .written
+            .iter()
+            .try_for_each(|(&id, (file, _))| self.session.loose.write(self.maker, id, file))?;
+        replay.tip.id().map_or(Ok(()), |root| self.set_ref(hold, replay.tip, root))
     }
 
     fn sync_objects(&self, files: Vec<PathBuf>) -> Result<()> {
