@@ -101,6 +101,7 @@ fn a_bad_line_is_named_by_its_number_and_nothing_changes() {
         (b"\"\"", "empty"),
         (b"M\ta.rs", "--name-only"),
         (b"R100\ta\tb", "--name-only"),
+        (b"```text", "Markdown fence"),
         (b"?? a.rs", "--name-only"),
         (b"A  a.rs", "--name-only"),
         (b"\x1b[35ma.rs\x1b[m", "colour"),

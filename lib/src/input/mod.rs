@@ -69,6 +69,8 @@ fn doubt(line: &str) -> Option<&'static str> {
         Some("starts or ends with a space; remove that")
     } else if line.contains("\x1b[") {
         Some("has a terminal's colour code in it; turn colour off")
+    } else if line.starts_with("```") {
+        Some("is a Markdown fence; remove that line")
     } else if has_status(line) {
         Some("starts with git's status letters; use git diff --name-only")
     } else {
