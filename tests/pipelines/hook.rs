@@ -4,7 +4,7 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 
-use crate::common::{Ran, Sandbox};
+use crate::common::{CHECKOUT, Ran, Sandbox};
 use crate::guard::stopped_by;
 use crate::support::{NOW, columns, sandbox};
 
@@ -254,4 +254,29 @@ fn of_racing_agents_one_gets_the_file_and_only_it_may_commit() {
     let commit = |session: usize| format!("echo x >> a; CLAUDE_CODE_SESSION_ID={session} git commit -a");
     assert_eq!(stopped_by(&sandbox, &commit(winner + 1)), ["a"]);
     assert!(stopped_by(&sandbox, &commit(winner)).is_empty());
+}
+
+#[test]
+fn the_settings_in_the_docs_reserve_for_each_tool_and_release_at_the_end() {
+    let (sandbox, page) = (sandbox(), std::fs::read_to_string(format!("{CHECKOUT}/docs/hooks.md")).unwrap());
+    let mut tools = 0;
+    for block in page.split("```json\n").skip(1) {
+        let settings: Value = serde_json::from_str(block.split("```").next().unwrap()).unwrap();
+        // By name, the end of a session comes after what precedes a tool.
+        for (name, entries) in settings["hooks"].as_object().unwrap() {
+            for tool in entries[0]["matcher"].as_str().unwrap_or_default().split('|') {
+                let input = json!({"file_path": tool, "command": format!("*** Add File: {tool}")});
+                let mut event = call(&sandbox, "one", tool, input);
+                event["hook_event_name"] = json!(name);
+                let command = entries[0]["hooks"][0]["command"].as_str().unwrap();
+                Ran::of(sandbox.command("sh").args(["-c", command]), event.to_string()).ok();
+                if !tool.is_empty() {
+                    sandbox.run(&format!("check {tool}")).exits(1);
+                    tools += 1;
+                }
+            }
+        }
+        assert!(sandbox.jobs().is_empty(), "{settings}");
+    }
+    assert_eq!(tools, 7);
 }
