@@ -5,9 +5,8 @@ mod links;
 #[path = "dispatcher/tools.rs"]
 mod tools;
 
-use std::ffi::OsString;
-use std::fmt::Write;
-use std::io::ErrorKind;
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Command, ExitCode};
@@ -15,11 +14,7 @@ use std::process::{Command, ExitCode};
 use git_locks_cli::{Exit, Out, Tool};
 use git_locks_core::{Error, Line, Result, quoted};
 
-use self::tools::{BUILT_IN, PREFIX, SYNOPSIS, TOOLS};
-
-fn all() -> impl Iterator<Item = &'static Tool> {
-    TOOLS.into_iter().chain(BUILT_IN)
-}
+use self::tools::{PREFIX, SYNOPSIS, all, executables, overview, topics};
 
 fn find(name: &str) -> Option<&'static Tool> {
     all().find(|tool| tool.name == name)
@@ -41,40 +36,43 @@ fn main() -> ExitCode {
     exit.into()
 }
 
-fn dispatch(program: &OsString, first: Option<OsString>, rest: Vec<OsString>) -> Result<Exit> {
+fn asks_for_help(word: &OsString) -> bool {
+    word == "-h" || word == "--help"
+}
+
+fn dispatch(program: &OsStr, first: Option<OsString>, rest: Vec<OsString>) -> Result<Exit> {
     let first = first.ok_or_else(|| Error::usage("no command given; `git locks help` lists them"))?;
+    if let Some(dir) = first.as_bytes().strip_prefix(b"--install=") {
+        let rest = [vec![OsStr::from_bytes(dir).to_owned()], rest].concat();
+        return dispatch(program, Some("--install".into()), rest);
+    }
     match (&*first.to_string_lossy(), &rest[..]) {
         ("help" | "-h" | "--help", topic) => help(topic),
         ("--version", _) => dispatch(program, Some("version".into()), rest),
-        ("--list", []) => Out::text(&TOOLS.map(|tool| format!("{PREFIX}{}\n", tool.name)).concat()),
-        ("--install", [dir]) => links::install(Path::new(program), Path::new(dir)),
-        (flag, []) if let Some(dir) = flag.strip_prefix("--install=") => {
+        ("--list" | "--install", rest) if rest.iter().any(asks_for_help) => help(&[]),
+        ("--list", []) => Out::text(&executables().map(|name| name + "\n").collect::<String>()),
+        ("--list", _) => Err(Error::usage("--list takes no arguments")),
+        // Busybox's own `--install -s` must not make a directory of that name.
+        ("--install", [dir]) if dir.as_bytes().first().is_some_and(|&start| start != b'-') => {
             links::install(Path::new(program), Path::new(dir))
         }
-        ("--list", _) => Err(Error::usage("--list takes no arguments")),
         ("--install", _) => Err(Error::usage("--install takes one directory")),
         (flag, _) if flag.starts_with('-') => {
             Err(Error::usage(format!("unknown flag {}; the command comes first", quoted(flag))))
         }
-        (name, _) => {
-            find(name).map_or_else(|| Err(external(name, &rest)), |tool| Ok(tool.call(rest.clone())))
-        }
+        (name, _) => match find(name) {
+            Some(tool) => Ok(tool.call(rest)),
+            None => Err(external(name, &rest)),
+        },
     }
 }
 
-fn help(topic: &[OsString]) -> Result<Exit> {
-    let topic: Vec<_> =
-        topic.iter().map(|word| word.to_string_lossy()).filter(|word| !word.starts_with('-')).collect();
-    let topic = topic.join(" ");
-    let text = match all()
-        .flat_map(|tool| std::iter::once(tool).chain(tool.subcommands()))
-        .find(|tool| tool.name == topic)
-    {
+fn help(words: &[OsString]) -> Result<Exit> {
+    let words = words.iter().filter(|word| !asks_for_help(word) && *word != "--");
+    let topic = words.map(|word| word.to_string_lossy()).collect::<Vec<_>>().join(" ");
+    let text = match topics().find(|tool| tool.name == topic) {
         Some(tool) => tool.help(),
-        None if topic.is_empty() => all().fold(format!("{SYNOPSIS}\n\n"), |mut text, tool| {
-            let _ = writeln!(text, "  {:<10}{}", tool.name, tool.summary);
-            text
-        }),
+        None if topic.is_empty() => overview(),
         None => return Err(unknown(&topic)),
     };
     Out::print([Line::Usage(text)])
@@ -85,22 +83,19 @@ fn external(name: &str, arguments: &[OsString]) -> Error {
     if name.is_empty() || name.contains('/') {
         return unknown(name);
     }
-    match Command::new(format!("{PREFIX}{name}")).args(arguments).exec() {
-        // A directory on the PATH that we may not search gives the second.
-        error
-            if matches!(
-                error.kind(),
-                ErrorKind::NotFound | ErrorKind::PermissionDenied | ErrorKind::InvalidFilename
-            ) =>
-        {
-            unknown(name)
-        }
-        error => Error::usage(format!("cannot run {PREFIX}{name}: {error}")),
+    let program = format!("{PREFIX}{name}");
+    let error = Command::new(&program).args(arguments).exec();
+    // The error alone does not tell: a script whose interpreter is missing is also "not found".
+    match links::on_path(Path::new(&program)) {
+        Some(file) => Error::usage(format!("cannot run {}: {error}", file.display())),
+        None => unknown(name),
     }
 }
 
 fn unknown(name: &str) -> Error {
-    let nearest = all().map(|tool| tool.name).min_by_key(|known| distance(name, known)).unwrap_or_default();
+    // By its last word too, so that `acquire` leads to `sem acquire`.
+    let nearest = topics().min_by_key(|tool| distance(name, tool.name).min(distance(name, tool.word())));
+    let nearest = nearest.map_or("help", |tool| tool.name);
     Error::usage(format!(
         "unknown command {}; the nearest is '{nearest}', and `git locks help` lists them all",
         quoted(name)

@@ -24,6 +24,12 @@ impl Flag {
     }
 }
 
+/// The paragraph of a help text that describes `flags`; nothing, if there are none.
+pub fn table(flags: &[Flag]) -> String {
+    let rows: String = flags.iter().map(|flag| format!("  {:<26}{}\n", flag.spelled(), flag.help)).collect();
+    if rows.is_empty() { rows } else { format!("\n{rows}") }
+}
+
 macro_rules! flags {
     ($($id:ident: $name:literal $($value:ident)?, $help:literal;)*) => {$(
         #[doc = $help]

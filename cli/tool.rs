@@ -1,12 +1,11 @@
 //! A tool: its description, and the one way that it is run.
 
 use std::ffi::OsString;
-use std::fmt::Write;
 use std::process::ExitCode;
 
 use git_locks_core::{Error, Line, Result};
 
-use crate::flags::Flag;
+use crate::flags::{self, Flag};
 use crate::{Args, Exit, Out};
 
 /// What a tool takes besides flags.
@@ -83,13 +82,7 @@ impl Tool {
 
     /// The text of `--help`.
     pub fn help(&self) -> String {
-        let mut text = format!("{}\n\n{}.\n", self.synopsis(), self.summary);
-        if !self.flags.is_empty() {
-            text.push('\n');
-        }
-        for flag in self.flags {
-            let _ = writeln!(text, "  {:<26}{}", flag.spelled(), flag.help);
-        }
+        let text = format!("{}\n\n{}.\n{}", self.synopsis(), self.summary, flags::table(self.flags));
         self.subcommands().iter().fold(text, |text, tool| text + "\n" + &tool.help())
     }
 

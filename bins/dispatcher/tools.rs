@@ -38,13 +38,22 @@ mod ttl;
 #[path = "../with.rs"]
 mod with;
 
+use git_locks_cli::flags::{self, Flag};
 use git_locks_cli::{Args, Exit, Out, Tool};
 use git_locks_core::{Line, Result};
 
 /// What comes before a tool's name in that of its executable.
 pub(crate) const PREFIX: &str = "git-locks-";
 
-pub(crate) const SYNOPSIS: &str = "git locks COMMAND [ARGUMENT]... | git-locks (--list | --install DIR)";
+pub(crate) const SYNOPSIS: &str =
+    "git locks COMMAND [ARGUMENT]... | git-locks (--list | --install DIR | --version)";
+
+/// What the dispatcher takes in place of a command.
+pub(crate) const FLAGS: [Flag; 3] = [
+    Flag { name: "--list", value: None, help: "Print the name of each tool that this file can be called by" },
+    Flag { name: "--install", value: Some("DIR"), help: "Link this file into DIR under each of those names" },
+    Flag { name: "--version", value: None, help: "Print the version" },
+];
 
 /// The tools that have an executable of their own, in the order that help lists them.
 pub(crate) const TOOLS: [&Tool; 18] = [
@@ -69,7 +78,7 @@ pub(crate) const TOOLS: [&Tool; 18] = [
 ];
 
 /// The commands of the dispatcher itself.
-pub(crate) const BUILT_IN: [&Tool; 3] = [
+const BUILT_IN: [&Tool; 3] = [
     &Tool {
         name: "version",
         summary: "Print the version",
@@ -77,9 +86,36 @@ pub(crate) const BUILT_IN: [&Tool; 3] = [
         ..Tool::PLAIN
     },
     &Tool { name: "schema", summary: "Print the JSON Schema of every line", run: schema, ..Tool::PLAIN },
-    // The dispatcher answers this one, since only it knows the others.
-    &Tool { name: "help", summary: "List the commands, or describe one", needs: "[COMMAND]", ..Tool::PLAIN },
+    // The dispatcher itself looks up a COMMAND.
+    &Tool {
+        name: "help",
+        summary: "List the commands, or describe one",
+        needs: "[COMMAND]",
+        run: |_| Out::print([Line::Usage(overview())]),
+        ..Tool::PLAIN
+    },
 ];
+
+/// Every command.
+pub(crate) fn all() -> impl Iterator<Item = &'static Tool> {
+    TOOLS.into_iter().chain(BUILT_IN)
+}
+
+/// Every command, and then those below them.
+pub(crate) fn topics() -> impl Iterator<Item = &'static Tool> {
+    all().chain(all().flat_map(Tool::subcommands))
+}
+
+/// The name of each tool's own executable.
+pub(crate) fn executables() -> impl Iterator<Item = String> {
+    TOOLS.into_iter().map(|tool| format!("{PREFIX}{}", tool.name))
+}
+
+/// The text of `git locks help`.
+pub(crate) fn overview() -> String {
+    let commands: String = all().map(|tool| format!("  {:<10}{}\n", tool.name, tool.summary)).collect();
+    format!("{SYNOPSIS}\n\n{commands}{}", flags::table(&FLAGS))
+}
 
 fn schema(_: &Args) -> Result<Exit> {
     // JSON has line breaks only between its tokens.
