@@ -6,9 +6,6 @@ use std::path::Path;
 use crate::common::CHECKOUT;
 use crate::session::{Step, replay, steps};
 
-/// It has a test of its own, which also sets the scene for each recipe.
-const RECIPES: &str = "docs/recipes.md";
-
 fn console_steps(page: &str) -> Vec<Step> {
     let mut lines = (1..).zip(page.lines());
     let mut all = Vec::new();
@@ -28,7 +25,7 @@ fn pages() -> Vec<String> {
         let entries = fs::read_dir(Path::new(CHECKOUT).join(dir)).into_iter().flatten();
         entries.map(move |entry| format!("{dir}{}", entry.unwrap().file_name().display()))
     };
-    names("").chain(names("docs/")).filter(|page| page.ends_with(".md") && page != RECIPES).collect()
+    names("").chain(names("docs/")).filter(|page| page.ends_with(".md")).collect()
 }
 
 #[test]
