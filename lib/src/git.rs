@@ -9,6 +9,7 @@ use std::process::{Child, Command, Stdio};
 use std::time::Duration;
 
 use crate::error::{Error, Result};
+use crate::settings::variable;
 use crate::sys::{self, process, signal};
 
 /// The variables that point git at a repository or into one: `git rev-parse --local-env-vars`, and others
@@ -94,6 +95,11 @@ impl Git {
         self
     }
 
+    pub fn env(mut self, name: &str, value: &str) -> Self {
+        self.command.env(name, value);
+        self
+    }
+
     /// Lets git finish even if our process group is killed: killed, it would leave its lock files behind.
     pub fn sheltered(mut self) -> Self {
         self.command.process_group(0);
@@ -106,6 +112,10 @@ impl Git {
         self.limit = limit;
         if !process::has_terminal() {
             self.command.env("GIT_TERMINAL_PROMPT", "0").env("GCM_INTERACTIVE", "never");
+            // A desktop sets this to a dialog, which both git and ssh would open. A script says that it means it.
+            if variable("SSH_ASKPASS_REQUIRE").is_none() {
+                self.command.env_remove("SSH_ASKPASS").env("SSH_ASKPASS_REQUIRE", "never");
+            }
             process::detach(&mut self.command);
             self.own_group = true;
         }
@@ -131,6 +141,21 @@ impl Git {
         self.run(b"")?.success()
     }
 
+    /// Ends git, and the programs through which it talks to a server. They get TERM, so that one that is asking
+    /// for a password turns the echo back on, and the server's end of a `file://` URL removes its lock file.
+    fn stop(&self, git: i32) {
+        if self.own_group {
+            process::kill(-git, libc::SIGTERM);
+        } else {
+            let (all, mut family) = (sys::process_table().unwrap_or_default(), vec![git]);
+            while let Some(parent) = family.pop() {
+                family.extend(all.iter().filter(|child| child.parent == parent).map(|child| child.pid));
+                process::kill(parent, libc::SIGTERM);
+            }
+        }
+        process::kill(git, libc::SIGKILL);
+    }
+
     fn collect(&self, child: &mut Child) -> io::Result<Finished> {
         let (Some(mut stdout), Some(mut stderr)) = (child.stdout.take(), child.stderr.take()) else {
             unreachable!("`run` asks for both pipes")
@@ -143,9 +168,9 @@ impl Git {
         while !drain(&mut stdout, &mut out)? {
             let left = deadline.saturating_sub(sys::uptime());
             if left.is_zero() || (self.limit != Duration::MAX && signal::pending()) {
-                let pid = child.id().cast_signed();
-                process::kill(if self.own_group { -pid } else { pid }, libc::SIGKILL);
-                err = format!("no answer within {} seconds", self.limit.as_secs()).into_bytes();
+                self.stop(child.id().cast_signed());
+                let late = format!("no answer within {} seconds (GIT_LOCKS_TIMEOUT)", self.limit.as_secs());
+                writeln!(err, "\n{}", if left.is_zero() { &late } else { "interrupted" })?;
                 break;
             }
             if drain(&mut stderr, &mut err)? {

@@ -1,39 +1,57 @@
 //! The private repository through which a server's objects pass. It holds no truth, and may vanish at any time.
 
-use std::fs::{self, DirBuilder, File};
+use std::cell::Cell;
+use std::fs::{self, DirBuilder};
 use std::io;
 use std::os::unix::fs::DirBuilderExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use crate::error::{IoContext, Result, present};
+use crate::git::Git;
 use crate::repo::config::Config;
-use crate::store::LOCK_WAIT;
+use crate::store::commit::{Access, CHAIN_LENGTH, Commit, Link};
 use crate::store::dir::Dir;
 use crate::store::loose::{Loose, Put};
-use crate::store::object::Encoded;
+use crate::store::object::{Encoded, Kind, Object};
 use crate::store::oid::{Hash, Oid};
-use crate::store::refs::Refs;
-use crate::sys::lock::lock_within;
+use crate::store::refs::{Refs, STATE, Tip};
+use crate::store::{Objects, Snapshot};
+use crate::sys;
+
+/// Where a fetch leaves its answer.
+const INBOXES: &str = "refs/fetched";
+/// Exists if another machine had written between the last two writes of this one.
+const RIVALS: &str = "rivals";
 
 pub(super) struct Cache {
     /// Holds the repository, its lock and this machine's queue.
     pub home: PathBuf,
     pub repo: Dir,
-    pub loose: Loose,
-    pub refs: Refs,
+    loose: Loose,
+    refs: Refs,
+}
+
+/// The cache's objects, and whether one that was asked for was missing or damaged.
+struct Watched<'a> {
+    loose: &'a Loose,
+    failed: Cell<bool>,
+}
+
+impl Objects for Watched<'_> {
+    fn find(&self, id: Oid) -> Result<Option<Object>> {
+        // Git has the empty tree built in, and so may not fetch it.
+        let found =
+            self.loose.find(id).map(|found| found.or_else(|| Object::new(Kind::Tree, b"").proven(id).ok()));
+        self.failed.update(|failed| failed || !matches!(found, Ok(Some(_))));
+        found
+    }
 }
 
 impl Cache {
     pub fn new(home: PathBuf) -> Self {
         let repo = Dir { path: home.join("repo") };
         Self { home, loose: Loose::new(repo.clone()), refs: Refs::new(repo.clone()), repo }
-    }
-
-    /// Processes of one machine take turns to change the cache, which also saves them from racing at the server.
-    pub fn lock(&self) -> Result<File> {
-        let path = self.home.join("lock");
-        let made = DirBuilder::new().recursive(true).mode(0o700).create(&self.home);
-        made.and_then(|()| lock_within(File::create(&path)?, LOCK_WAIT)).reading(&path)
     }
 
     pub fn hash(&self) -> Hash {
@@ -47,6 +65,33 @@ impl Cache {
         self.repo.join("HEAD").exists()
     }
 
+    /// Where the server's ref was when we last knew, if we ever did.
+    pub fn tip(&self) -> Option<Tip> {
+        self.exists().then(|| self.refs.read().ok())?
+    }
+
+    pub fn root(&self) -> Option<Oid> {
+        self.tip()?.id()
+    }
+
+    /// How long ago the root was set.
+    pub fn age(&self) -> Option<Duration> {
+        fs::metadata(self.repo.join(STATE)).ok()?.modified().ok()?.elapsed().ok()
+    }
+
+    pub fn link(&self, id: Oid) -> Option<Link> {
+        Commit::parse(id, self.loose.read(id, Kind::Commit).ok()?.body()).ok()?.link
+    }
+
+    /// What `work` makes of the state at `tip`, or `None` if the cache let it down. Even a success is void then:
+    /// `repair` goes on past damage, and would drop from the server what only the cache has lost.
+    pub fn lend<T>(&self, tip: Tip, work: &mut dyn FnMut(&Snapshot<'_>) -> T) -> Option<T> {
+        let objects = Watched { loose: &self.loose, failed: Cell::new(false) };
+        let hash = tip.id().map_or_else(|| self.hash(), Oid::hash);
+        let done = work(&Snapshot { tip, objects: &objects, hash, access: Access::Url, exclusive: true });
+        (!objects.failed.get()).then_some(done)
+    }
+
     /// Starts again with an empty repository.
     pub fn reset(&self, hash: Hash) -> Result<()> {
         let format = if hash == Hash::Sha256 { "sha256" } else { "sha1" };
@@ -55,27 +100,73 @@ impl Cache {
         );
         let make = || -> io::Result<()> {
             // HEAD goes first and comes last, so that half a cache is never taken for one.
-            present(fs::remove_file(self.repo.join("HEAD")))?;
+            let _ = fs::remove_file(self.repo.join("HEAD"));
             present(fs::remove_dir_all(&self.repo.path))?;
-            ["objects", "refs"].into_iter().try_for_each(|name| fs::create_dir_all(self.repo.join(name)))?;
-            fs::write(self.repo.join("config"), config)?;
+            ["objects", "refs"].into_iter().try_for_each(|name| make_dir(&self.repo.join(name)))?;
+            fs::write(self.repo.join("config"), &config)?;
             fs::write(self.repo.join("HEAD"), "ref: refs/heads/main\n")
         };
-        make().reading(&self.repo.path)
+        persevere(make).reading(&self.repo.path)
     }
 
-    /// Adds objects, and gives the ids of those that are new.
-    pub fn add(&self, objects: &[Encoded]) -> Result<Vec<Oid>> {
+    /// Runs `push` with `objects` in the cache. They stay only if it succeeds, so failures leave nothing.
+    pub fn offer<E>(
+        &self,
+        objects: &[Encoded],
+        push: impl FnOnce() -> std::result::Result<(), E>,
+    ) -> Result<std::result::Result<(), E>> {
         let (maker, mut created) = (self.repo.maker().writing(&self.repo.path)?, Vec::new());
-        for object in objects {
-            if self.loose.put(maker, object.id, &object.file)? == Put::Created {
-                created.push(object.id);
-            }
+        let added = objects.iter().try_for_each(|object| {
+            let put = self.loose.put(maker, object.id, &object.file)?;
+            created.extend((put == Put::Created).then_some(object.id));
+            Ok(())
+        });
+        let pushed = added.map(|()| push());
+        if !matches!(pushed, Ok(Ok(()))) {
+            created.into_iter().for_each(|id| drop(self.loose.remove(id)));
         }
-        Ok(created)
+        pushed
     }
 
-    pub fn remember(&self, root: Oid) -> Result<()> {
-        self.refs.overwrite(self.repo.maker().writing(&self.repo.path)?, &self.repo.join("next"), root)
+    /// Runs `fetch` into a ref that no other process knows, and so can have set to an older state. Gives the
+    /// ref's value, which is now the root; there is none if the server has none, or the cache was deleted.
+    pub fn receive<E>(
+        &self,
+        fetch: impl FnOnce(&str) -> std::result::Result<(), E>,
+    ) -> std::result::Result<Option<Oid>, E> {
+        let inbox = format!("{INBOXES}/{:032x}", sys::random());
+        fetch(&inbox)?;
+        let root = fs::read(self.repo.join(inbox)).ok().and_then(|text| Oid::from_hex(text.trim_ascii_end()));
+        let _ = fs::remove_dir_all(self.repo.join(INBOXES));
+        Ok(root.inspect(|&root| self.remember(root)))
     }
+
+    /// Sets the root, which is only a hint, and drops the old chain when a new one has begun.
+    pub fn remember(&self, root: Oid) {
+        let (old, Ok(maker)) = (self.root(), self.repo.maker()) else { return };
+        let chain = |id| Some(self.link(id)?.number / CHAIN_LENGTH);
+        let restarted = old.is_some_and(|old| chain(old) != chain(root));
+        if self.refs.overwrite(maker, &self.repo.join("next"), root).is_ok() && restarted {
+            let _ = Git::on_store(&self.repo.path).args(["prune", "--expire=now"]).run(b"");
+        }
+    }
+
+    /// Whether the last write found the cache behind the server, so that the next probably will.
+    pub fn has_rivals(&self) -> bool {
+        self.home.join(RIVALS).exists()
+    }
+
+    pub fn note_rivals(&self, rivals: bool) {
+        let mark = self.home.join(RIVALS);
+        let _ = if rivals { fs::write(mark, "") } else { fs::remove_file(mark) };
+    }
+}
+
+pub(super) fn make_dir(path: &Path) -> io::Result<()> {
+    DirBuilder::new().recursive(true).mode(0o700).create(path)
+}
+
+/// Making files can fail while somebody deletes the directories around them.
+pub(super) fn persevere<T>(make: impl Fn() -> io::Result<T>) -> io::Result<T> {
+    make().or_else(|_| make()).or_else(|_| make())
 }

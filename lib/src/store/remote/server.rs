@@ -1,6 +1,6 @@
-//! The three things that we ask of a git server, through stock git.
+//! What we ask of a git server, through stock git.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use super::Url;
@@ -12,26 +12,53 @@ use crate::store::oid::Oid;
 use crate::store::refs::{STATE, Tip};
 
 const DEFAULT_TIME_LIMIT: u64 = 20;
+/// As good as none, and safe to reckon with.
+const LONGEST_TIME_LIMIT: u64 = u32::MAX as u64;
 
-/// Git must leave objects loose, where we read them in process, and start no work of its own.
-const SETTINGS: [&str; 9] = [
-    "fetch.unpackLimit=2000000000",
-    "fetch.writeCommitGraph=false",
-    "fetch.bundleURI=",
-    "maintenance.auto=false",
-    "gc.auto=0",
+/// The server's name for git, so that a URL with a password stays off our command lines.
+const REMOTE: &str = "git-locks";
+
+/// Whatever the user has set, git must move only what is new, leave it loose (where we read it in process), and
+/// start no work of its own.
+const SETTINGS: [&str; 13] = [
     "core.fsync=none",
     "core.looseCompression=0",
+    "fetch.bundleURI=",
+    "fetch.fsckObjects=false",
+    "fetch.negotiationAlgorithm=default",
+    "fetch.unpackLimit=2000000000",
+    "fetch.writeCommitGraph=false",
+    "gc.auto=0",
+    "maintenance.auto=false",
+    "pack.useSparse=true",
     "push.negotiate=false",
     "push.pushOption=",
+    "transfer.unpackLimit=2000000000",
+];
+
+/// What marks a line of `GIT_TRACE_PACKET`.
+const PACKET: &str = "packet: ";
+
+/// How git's last words begin when it got no further than the connection and the login.
+const UNREACHED: [&str; 8] = [
+    "Authentication failed",
+    "Could not read from remote repository",
+    "could not read Password",
+    "could not read Username",
+    "repository '",
+    "unable to access '",
+    "unable to connect to",
+    "unable to look up",
 ];
 
 pub(super) struct Server {
-    pub url: Url,
+    url: Url,
     cache: PathBuf,
     settings: Vec<(String, String)>,
     pub time_limit: Duration,
 }
+
+pub(super) type Answer<T> = std::result::Result<T, Failure>;
 
 /// Why git did not do as it was asked.
 pub(super) struct Failure {
@@ -42,10 +69,14 @@ pub(super) struct Failure {
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Fault {
-    /// The push did not land, and never will.
-    Rejected,
-    /// The server's repository has the other object format.
+    /// The server is down, or did not let us in. Nothing was sent.
+    Unreached,
+    /// The ref was not where the lease said. Nothing was sent.
+    Stale,
+    /// The server's repository has the other object format. Nothing was sent.
     OtherHash,
+    /// The server said no. It may have said yes first: curl and proxies repeat a request whose answer is lost.
+    Refused,
     /// Git was cut short, by the time limit or a signal.
     Silence,
     Other,
@@ -53,72 +84,87 @@ pub(super) enum Fault {
 
 impl Server {
     pub fn new(url: Url, cache: PathBuf, mut settings: Vec<(String, String)>) -> Result<Self> {
-        let time_limit =
-            Duration::from_secs(parsed("GIT_LOCKS_TIMEOUT", positive)?.unwrap_or(DEFAULT_TIME_LIMIT));
-        settings.push(("remote.git-locks.url".to_owned(), url.with_credentials().to_owned()));
+        let seconds = parsed("GIT_LOCKS_TIMEOUT", positive)?.unwrap_or(DEFAULT_TIME_LIMIT);
+        let time_limit = Duration::from_secs(seconds.min(LONGEST_TIME_LIMIT));
+        settings.push((format!("remote.{REMOTE}.url"), url.with_credentials().to_owned()));
         Ok(Self { url, cache, settings, time_limit })
     }
 
-    fn run(&self, args: &[&str]) -> std::result::Result<Vec<u8>, Failure> {
-        let git = SETTINGS.into_iter().fold(Git::on_store(&self.cache), Git::set);
-        let done = git.set_privately(&self.settings).args(args).over_network(self.time_limit).run(b"");
-        let Finished { code, stdout, stderr } =
-            done.map_err(|error| Failure { kind: Fault::Silence, why: error.detail })?;
-        if code == Some(0) {
-            return Ok(stdout);
+    fn git(&self, repository: &Path) -> Git {
+        SETTINGS.into_iter().fold(Git::on_store(repository), Git::set).set_privately(&self.settings)
+    }
+
+    fn run(&self, git: Git, command: &str, operand: &str) -> Answer<Finished> {
+        let git = git.args(command.split(' ')).args([REMOTE, operand]);
+        let done = git.over_network(self.time_limit).run(b"");
+        let done = done.map_err(|error| Failure { kind: Fault::Silence, why: error.detail })?;
+        if done.code == Some(0) {
+            return Ok(done);
         }
+        let Finished { code, stdout, stderr } = done;
         let report = String::from_utf8_lossy(&stdout);
-        let verdict = report
-            .lines()
-            .filter_map(|line| line.strip_prefix("!\t")?.split_once('\t'))
-            .map(|(_, why)| why)
-            .next();
+        let verdict = report.lines().find_map(|line| Some(line.strip_prefix("!\t")?.split_once('\t')?.1));
+        let mut fatal = stderr.lines().filter_map(|line| line.strip_prefix("fatal: "));
         let kind = match verdict {
-            Some(verdict) if verdict.contains("rejected]") => Fault::Rejected,
-            _ if stderr.contains("hash algorithm") || stderr.contains("mismatched algorithms") => {
-                Fault::OtherHash
-            }
+            Some(verdict) if verdict.starts_with("[rejected]") => Fault::Stale,
+            Some(verdict) if verdict.starts_with("[remote rejected]") => Fault::Refused,
             _ if code.is_none() => Fault::Silence,
+            _ if fatal.clone().any(|words| words.contains("hash algorithm")) => Fault::OtherHash,
+            _ if fatal.any(|words| UNREACHED.iter().any(|start| words.starts_with(start))) => {
+                Fault::Unreached
+            }
             _ => Fault::Other,
         };
-        let why = verdict.into_iter().chain(stderr.lines()).map(str::trim).filter(|line| !line.is_empty());
-        Err(Failure { kind, why: self.url.scrub(&why.collect::<Vec<&str>>().join("; ")) })
+        let lines = verdict.into_iter().chain(stderr.lines()).map(str::trim);
+        let why: Vec<&str> = lines.filter(|line| !line.is_empty() && !line.contains(PACKET)).collect();
+        Err(Failure { kind, why: self.url.scrub(&why.join("; ")) })
     }
 
-    pub fn tip(&self) -> std::result::Result<Tip, Failure> {
-        self.run(&["ls-remote", "git-locks", "refs/locks/*"]).map(|listing| Tip::among(&listing))
+    /// Asked from no repository, so that the answer stands whatever state the cache is in.
+    fn list(&self, traced: bool) -> Result<Tip> {
+        let git = self.git(Path::new("/dev/null"));
+        let git = if traced { git.env("GIT_TRACE_PACKET", "2") } else { git };
+        let done =
+            self.run(git, "ls-remote", "refs/locks/*").map_err(|failure| self.unreadable(&failure.why))?;
+        if traced && !done.stderr.contains(PACKET) {
+            return Err(self.unreadable("what answers there does not speak git's smart protocol"));
+        }
+        Ok(Tip::among(&done.stdout))
     }
 
-    /// A pattern, unlike a name, is no error when it matches nothing.
-    pub fn fetch(&self) -> std::result::Result<(), Failure> {
-        let quietly = [
-            "--quiet",
-            "--no-tags",
-            "--no-write-fetch-head",
-            "--no-recurse-submodules",
-            "--no-show-forced-updates",
-        ];
-        self.run(
-            &[&["fetch", "--prune"][..], &quietly, &["git-locks", "+refs/locks/*:refs/locks/*"]].concat(),
-        )
-        .map(drop)
+    /// Git takes a web page without a line break, such as a proxy may send, for a "dumb" server that has no refs.
+    /// Only its trace tells that from a store that is empty.
+    pub fn tip(&self) -> Result<Tip> {
+        self.list(true)
+    }
+
+    pub fn is_at(&self, known: Tip) -> Result<bool> {
+        Ok(self.list(known == Tip::Absent)? == known)
+    }
+
+    /// Copies the ref to `inbox`. A pattern, unlike a name, is no error when it matches nothing.
+    pub fn fetch(&self, inbox: &str) -> Answer<()> {
+        self.download(&format!("+{STATE}*:{inbox}*"))
+    }
+
+    /// Brings what `refspec` names into the cache, and nothing else.
+    pub fn download(&self, refspec: &str) -> Answer<()> {
+        let fetch = "fetch --quiet --no-tags --no-prune --no-write-fetch-head --no-recurse-submodules";
+        self.run(self.git(&self.cache), fetch, refspec).map(drop)
     }
 
     /// Moves the ref to `new` only if it is still at `old`: the compare-and-swap.
-    pub fn push(&self, old: Option<Oid>, new: Oid) -> std::result::Result<(), Failure> {
-        let lease =
-            format!("--force-with-lease={STATE}:{}", old.map(|id| id.to_string()).unwrap_or_default());
-        let only_this =
-            ["--no-verify", "--no-follow-tags", "--no-signed", "--no-recurse-submodules", "--no-thin"];
-        self.run(
-            &[&["push", "--porcelain", &lease][..], &only_this, &["git-locks", &format!("{new}:{STATE}")]]
-                .concat(),
-        )
-        .map(drop)
+    pub fn push(&self, old: Option<Oid>, new: Oid) -> Answer<()> {
+        let old = old.map(|id| id.to_string()).unwrap_or_default();
+        let push = format!(
+            "push --porcelain --force-with-lease={STATE}:{old} \
+             --no-verify --no-follow-tags --no-signed --no-recurse-submodules --no-thin"
+        );
+        self.run(self.git(&self.cache), &push, &format!("{new}:{STATE}")).map(drop)
     }
 
-    pub fn unreadable(&self, failure: &Failure) -> Error {
-        Error::read(format!("cannot read {}: {}", self.url, failure.why))
+    pub fn unreadable(&self, why: &str) -> Error {
+        Error::read(format!("cannot read {}: {why}", self.url))
     }
 
     pub fn unwritable(&self, why: &str) -> Error {

@@ -18,21 +18,7 @@ impl Url {
             return Err(Error::usage("the store's name contains a line break"));
         }
         let Some((scheme, rest)) = text.split_once("://").filter(|(scheme, _)| !scheme.contains('/')) else {
-            // As for git, a colon before any slash means ssh.
-            let host = text
-                .split_once(':')
-                .map(|(host, _)| host)
-                .filter(|host| !host.is_empty() && !host.contains('/'));
-            if host.is_some() && text.contains("::") && !text.contains('[') {
-                return Err(Error::usage(
-                    "the store cannot be reached through a remote helper ('name::address')",
-                ));
-            }
-            return Ok(host.map(|_| Self {
-                full: text.to_owned(),
-                credentials: None,
-                shown: text.to_owned(),
-            }));
+            return Self::like_scp(text);
         };
         if !["ssh", "https", "http", "git", "file"].contains(&scheme) {
             let scheme = quoted(scheme);
@@ -40,18 +26,35 @@ impl Url {
                 "the store's URL has the scheme {scheme}; use ssh, https, http, git or file"
             )));
         }
-        // The last `@`, even past a slash: a password that was not escaped must stay hidden all the same.
-        let authority = rest.split('/').next().unwrap_or_default();
-        let unescaped = authority
-            .rsplit_once(':')
-            .is_some_and(|(_, port)| port.parse::<u16>().is_err() && !port.ends_with(']'));
-        let searched = if unescaped && !authority.contains('@') { rest } else { authority };
+        let (http, login) = (scheme.starts_with("http"), rest.rsplit_once('@').map(|(login, _)| login));
+        // Git would take part of such a password for a host's name and a path, and send it in the clear.
+        if http && login.is_some_and(|login| login.contains(['/', '?', '#'])) {
+            return Err(Error::usage(
+                "the store's URL has an '@' after a '/', '?' or '#': in a password write those as %2F, %3F and \
+                 %23, and in a path write '@' as %40",
+            ));
+        }
+        if !http && login.is_some_and(has_password) {
+            return Err(misplaced_password());
+        }
         // Over HTTP a token often stands where the user's name does.
-        let secret = |credentials: &&str| scheme.starts_with("http") || credentials.contains(':');
-        let credentials = searched.rsplit_once('@').map(|(credentials, _)| credentials).filter(secret);
+        let credentials = login.filter(|_| http);
         let shown =
             format!("{scheme}://{}", &rest[credentials.map_or(0, |credentials| credentials.len() + 1)..]);
         Ok(Some(Self { full: text.to_owned(), credentials: credentials.map(str::to_owned), shown }))
+    }
+
+    /// As for git, a colon before any slash means ssh.
+    fn like_scp(text: &str) -> Result<Option<Self>> {
+        match text.split_once(':').filter(|(host, _)| !host.is_empty() && !host.contains('/')) {
+            None => Ok(None),
+            Some((_, path)) if path.starts_with(':') && !text.contains('[') => {
+                Err(Error::usage("the store cannot be reached through a remote helper ('name::address')"))
+            }
+            // `user:password@host/path`, with the scheme forgotten or mistyped.
+            Some((host, path)) if path.contains('@') && !host.contains('@') => Err(misplaced_password()),
+            Some(_) => Ok(Some(Self { full: text.to_owned(), credentials: None, shown: text.to_owned() })),
+        }
     }
 
     /// For git's eyes only.
@@ -62,12 +65,23 @@ impl Url {
     /// `message` without any secret that git has repeated from the URL.
     pub fn scrub(&self, message: &str) -> String {
         let Some(credentials) = &self.credentials else { return message.to_owned() };
-        let secret =
-            credentials.split_once(':').map(|(_, password)| password).filter(|password| !password.is_empty());
-        let message = message.replace(&format!("{credentials}@"), "");
-        let pieces = secret.unwrap_or(credentials).split(['/', '@']).filter(|piece| !piece.is_empty());
+        let (user, password) = credentials.split_once(':').unwrap_or((credentials, ""));
+        let message = message.replace(&format!("{credentials}@"), "").replace(&format!("//{user}@"), "//");
+        let secret = if password.is_empty() { user } else { password };
+        let pieces = secret.split('@').filter(|piece| !piece.is_empty());
         pieces.fold(message, |message, piece| message.replace(piece, "***"))
     }
+}
+
+/// Whether what stands before a URL's last `@` is `user:password`, and not a host and the start of a path.
+fn has_password(login: &str) -> bool {
+    let authority = login.split_once('/').map_or(login, |(authority, _)| authority);
+    let is_port = |text: &str| authority != login && (text.parse::<u16>().is_ok() || text.ends_with(']'));
+    authority.rsplit_once(':').is_some_and(|(_, after)| !is_port(after))
+}
+
+fn misplaced_password() -> Error {
+    Error::usage("the store's URL seems to have a password, which only https:// and http:// can use")
 }
 
 impl Display for Url {
