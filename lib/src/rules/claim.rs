@@ -133,11 +133,13 @@ impl World<'_> {
         }
         for path in claim.paths.iter() {
             for by in self.in_the_way(path, claim.mode)? {
-                if earlier.contains(&by.job.lease.acquisition) {
+                if self.state.job(&by.job.lease.job)?.is_none() {
+                    // It went with an ancestor that was also in the way.
+                } else if earlier.contains(&by.job.lease.acquisition) {
                     lines.push(Refusal::DuplicatePath { path: path.clone(), via: by.via }.into());
                 } else if self.is_live(&by.job)? {
                     lines.push(Refusal::Held { path: path.clone(), by }.into());
-                } else if self.state.job(&by.job.lease.job)?.is_some() {
+                } else {
                     self.end_family(by.job, Action::Evicted)?;
                 }
             }
