@@ -55,8 +55,9 @@ impl State<'_> {
                 let job = self.indexed_job(key)?;
                 let own = match keys::path_in(key) {
                     _ if *exact => Some(path.clone()),
-                    Some(own) => Some(own),
-                    None => self.cut_path(&job, path, at < above)?,
+                    // The run of a very long prefix also holds paths that only start as it does.
+                    Some(own) if at < above || own.stem().starts_with(path.stem()) => Some(own),
+                    _ => self.cut_path(&job, path, at < above)?,
                 };
                 let flow =
                     own.map(|own| visit(Overlap { job, via: (own != *path).then_some(own) })).transpose()?;
@@ -68,7 +69,7 @@ impl State<'_> {
         Ok(None)
     }
 
-    /// The job's path above or below `wanted`, from its record, where the key was too long to hold it.
+    /// The job's path above or below `wanted`, from its record, where a key is too short to tell.
     fn cut_path(&self, job: &Stored<Job>, wanted: &PathKey, above: bool) -> Result<Option<PathKey>> {
         let paths = self.paths(job)?;
         Ok(if above { paths.first_above(wanted) } else { paths.first_under(wanted) }.cloned())
