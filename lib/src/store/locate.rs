@@ -13,7 +13,7 @@ use crate::repo::{Project, physical};
 use crate::settings::{parsed, variable};
 
 /// Names that git or we may use at the top of a store.
-const OWN_ENTRIES: [&str; 24] = [
+const OWN_ENTRIES: [&str; 28] = [
     "FETCH_HEAD",
     "HEAD",
     "ORIG_HEAD",
@@ -26,8 +26,11 @@ const OWN_ENTRIES: [&str; 24] = [
     "gc.log",
     "gc.pid",
     "gc.pid.lock",
+    "git-daemon-export-ok",
     "git-locks",
+    "gitdir",
     "hooks",
+    "index",
     "info",
     "logs",
     "objects",
@@ -36,6 +39,7 @@ const OWN_ENTRIES: [&str; 24] = [
     "packed-refs.new",
     "refs",
     "reftable",
+    "rr-cache",
     "shallow",
     "worktrees",
 ];
@@ -98,7 +102,7 @@ fn anchored(project: &Project, path: &Path) -> Result<PathBuf> {
     if let Ok(rest) = path.strip_prefix("~") {
         let home = variable("HOME")
             .ok_or_else(|| Error::usage("the store's path starts with '~', and HOME is not set"))?;
-        return Ok(Path::new(&home).join(rest));
+        return Ok(Path::new(&home).join(rest).components().collect());
     }
     if path.is_absolute() {
         return Ok(path.components().collect());
@@ -122,11 +126,18 @@ fn default_store(stores: &Path, anchor: &Path) -> PathBuf {
         || anchor.components().filter(|part| matches!(part, Component::Normal(_))).map(Component::as_os_str);
     let plain = stores.join(segments().collect::<PathBuf>());
     let escaped = stores.join(segments().map(escape).collect::<PathBuf>());
-    if escaped != plain && !is_store(&escaped) && is_store(&plain) { plain } else { escaped }
+    // A store at `%config` is that of a repository called `config`.
+    let is_anothers = || segments().any(|name| name.as_bytes().starts_with(b"%") && escape(name) != name);
+    if escaped != plain && !is_anothers() && !is_store(&escaped) && is_store(&plain) {
+        plain
+    } else {
+        escaped
+    }
 }
 
+/// `HEAD` alone is not enough: the store around this one may keep a reflog of that name in its `logs`.
 fn is_store(dir: &Path) -> bool {
-    dir.join("HEAD").is_file()
+    dir.join("HEAD").is_file() && dir.join("objects").is_dir()
 }
 
 /// `config` becomes `%config`, and so `%config` must become `%%config`.
