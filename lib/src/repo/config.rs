@@ -6,11 +6,14 @@
 use std::fs;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
+use std::str::Lines;
 
 use crate::settings::variable;
 
 /// Git refuses deeper includes.
 const INCLUDE_DEPTH: u8 = 10;
+/// What git takes for white space within a line.
+const BLANK: [char; 3] = [' ', '\t', '\r'];
 
 /// The settings that matter to us, from the files read so far. Later ones win.
 #[derive(Debug, Default)]
@@ -24,6 +27,8 @@ pub(crate) struct Config {
     pub sha256: bool,
     /// Whether some setting may bear on how a server is reached.
     pub transport: bool,
+    /// Whether one of them is in a file that is included only for some repositories.
+    pub conditional_transport: bool,
 }
 
 impl Config {
@@ -40,14 +45,16 @@ impl Config {
 
     /// Adds a file that git may or may not read. That is no obstacle as long as it sets no store.
     pub fn add_if_harmless(&mut self, file: &Path) -> Option<()> {
-        self.add_doubtful(file, 0)
+        self.add_doubtful(file, 0).map(drop)
     }
 
-    fn add_doubtful(&mut self, file: &Path, depth: u8) -> Option<()> {
+    /// Gives whether the file has settings for reaching servers.
+    fn add_doubtful(&mut self, file: &Path, depth: u8) -> Option<bool> {
         let mut doubtful = Self::default();
         doubtful.add_nested(file, depth)?;
         self.transport |= doubtful.transport;
-        doubtful.store.is_none().then_some(())
+        self.conditional_transport |= doubtful.conditional_transport;
+        doubtful.store.is_none().then_some(doubtful.transport)
     }
 
     fn add_nested(&mut self, file: &Path, depth: u8) -> Option<()> {
@@ -59,15 +66,17 @@ impl Config {
             _ => return None,
         };
         let mut section = None;
-        for line in text.trim_start_matches('\u{feff}').lines().map(str::trim_ascii) {
+        let mut lines = text.strip_prefix('\u{feff}').unwrap_or(&text).lines();
+        while let Some(line) = lines.next().map(|line| line.trim_start_matches(BLANK)) {
             if line.starts_with('[') {
                 section = Some(header(line)?);
             } else if !is_comment(line) {
-                let (key, value) = setting(line)?;
+                let (key, value) = setting(line, &mut lines)?;
                 match (section.as_ref().map(|(name, sub)| (name.as_str(), *sub))?, key.as_str()) {
                     (("include", false), "path") => self.add_nested(&included(file, value?)?, depth + 1)?,
                     (("includeif", true), "path") => {
-                        self.add_doubtful(&included(file, value?)?, depth + 1)?
+                        self.conditional_transport |=
+                            self.add_doubtful(&included(file, value?)?, depth + 1)?
                     }
                     (("http" | "credential" | "url" | "ssh" | "protocol", _), _) => self.transport = true,
                     ((name, false), key) => self.set(name, key, value, depth > 0)?,
@@ -119,24 +128,29 @@ fn header(line: &str) -> Option<(String, bool)> {
         None => (inside, None),
     };
     let plain = is_name(name)
-        && is_comment(rest.trim_ascii())
+        && is_comment(rest.trim_matches(BLANK))
         && !subsection.is_some_and(|s| s.contains(['"', '\\']));
     plain.then(|| (name.to_ascii_lowercase(), subsection.is_some()))
 }
 
-/// A well-formed `key = value` on one line: the key in lower case, and the value if it means just what it says.
-fn setting(line: &str) -> Option<(String, Option<&str>)> {
+/// A well-formed `key = value`: the key in lower case, and the value if it means just what it says. A value that
+/// goes on, as long aliases do, takes its lines from `more`.
+fn setting<'a>(line: &'a str, more: &mut Lines<'a>) -> Option<(String, Option<&'a str>)> {
     let (key, value) = line.split_once('=').unwrap_or((line, "\"\""));
-    let (key, value) = (key.trim_ascii(), value.trim_ascii());
     let (mut bytes, mut in_quotes) = (value.bytes(), false);
     while let Some(byte) = bytes.next() {
         match byte {
             b'"' => in_quotes = !in_quotes,
-            b'\\' => drop(bytes.next().filter(|escaped| b"ntb\\\"".contains(escaped))?),
+            b'\\' => match bytes.next() {
+                None => bytes = more.next()?.bytes(),
+                Some(b'n' | b't' | b'b' | b'\\' | b'"') => {}
+                Some(_) => return None,
+            },
             b'#' | b';' if !in_quotes => break,
             _ => {}
         }
     }
+    let (key, value) = (key.trim_end_matches([' ', '\t']), value.trim_matches(BLANK));
     let literal = !value.contains(['"', '\\', '#', ';', '\t', '\r', '\0']);
     (is_name(key) && !in_quotes).then(|| (key.to_ascii_lowercase(), literal.then_some(value)))
 }

@@ -9,7 +9,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use super::config::Config;
-use super::{Repository, Scope};
+use super::{Repository, Scope, is_ours};
 use crate::error::present;
 use crate::settings::variable;
 
@@ -121,7 +121,7 @@ fn open(git_dir: PathBuf, beside: Option<&Path>, meta: &Metadata) -> Option<Foun
         config.add(&git_dir.join("config.worktree"))?;
     }
     // Whether another user's repository may choose our store is for `safe.directory` to say.
-    if config.store.is_some() && meta.uid() != rustix::process::geteuid().as_raw() {
+    if config.store.is_some() && !is_ours(meta) {
         return None;
     }
     let shares_layout = git_dir == common || config.worktree_config;

@@ -7,7 +7,9 @@ mod keys;
 use std::cell::OnceCell;
 use std::env;
 use std::ffi::OsStr;
+use std::fs::{self, Metadata};
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use self::config::Config;
@@ -32,6 +34,19 @@ pub(crate) struct Repository {
     pub worktree: Option<PathBuf>,
     /// Its own settings, unless only git can read them.
     config: Option<Config>,
+}
+
+impl Repository {
+    /// Whether `safe.directory` or `safe.bareRepository` could have a say. If git found it, they have had it.
+    fn may_be_distrusted(&self) -> bool {
+        let is_ours = |path: &Path| fs::symlink_metadata(path).is_ok_and(|meta| is_ours(&meta));
+        let all_ours = |top: &Path| is_ours(top) && is_ours(&top.join(".git")) && is_ours(&self.common);
+        self.config.is_some() && !self.worktree.as_deref().is_some_and(all_ours)
+    }
+}
+
+fn is_ours(meta: &Metadata) -> bool {
+    meta.uid() == rustix::process::geteuid().as_raw()
 }
 
 /// A directory, and the repository that git would find from it. Nothing is looked up until it is needed.
@@ -108,30 +123,54 @@ impl Project {
         let value = match (own, user_config()) {
             (None, Some(user)) => user.store,
             (Some(Some(own)), Some(user)) => own.store.clone().or(user.store),
-            _ => match self.git().args(["config", "--null", "--get", "locks.store"]).run(b"")?.found()? {
-                Some(value) => {
-                    Some(utf8(&value).map_err(|e| e.at("locks.store"))?.trim_end_matches('\0').to_owned())
-                }
-                None => None,
-            },
+            _ => self.ask_git_for_store()?,
         };
         Ok(value.filter(|value| !value.is_empty()))
     }
 
+    fn ask_git_for_store(&self) -> Result<Option<String>> {
+        // In a repository that it distrusts, `git config` answers as if there were none. `rev-parse` fails.
+        if self.repository()?.is_some_and(Repository::may_be_distrusted) {
+            self.git().args(["rev-parse", "--git-dir"]).output()?;
+        }
+        let listed = self.git().args(["config", "--null", "--get-regexp", r"^locks\.store$"]).run(b"")?;
+        let Some(listed) = listed.found()? else { return Ok(None) };
+        let last = utf8(&listed).map_err(|error| error.at("locks.store"))?.rsplit_terminator('\0').next();
+        match last.and_then(|setting| setting.split_once('\n')) {
+            Some((_, value)) => Ok(Some(value.to_owned())),
+            None => Err(Error::read("locks.store has no value; see `git config --show-origin --list`")),
+        }
+    }
+
     /// The settings for reaching servers that git would use here, and would not find from a cache.
     pub(crate) fn transport_settings(&self) -> Result<Vec<(String, String)>> {
-        const KEYS: &str = r"^((http|credential|url|ssh|protocol)\.|core\.(sshcommand|askpass|gitproxy)$)";
+        const KEYS: &str =
+            r"^((http|credential|url|ssh|protocol|includeif)\.|core\.(sshcommand|askpass|gitproxy)$)";
         let own = self.repository()?.map(|repository| repository.config.as_ref());
-        if own.is_none_or(|config| config.is_some_and(|config| !config.transport)) && !command_line_config("")
-        {
+        let same_everywhere = |own: Option<&Config>| {
+            own.is_some_and(|own| !own.transport)
+                && user_config().is_some_and(|user| !user.conditional_transport)
+        };
+        if own.is_none_or(same_everywhere) && !command_line_config("") {
             return Ok(Vec::new());
         }
-        let listed = self.git().args(["config", "--null", "--show-scope", "--get-regexp", KEYS]).run(b"")?;
-        let listed = String::from_utf8_lossy(&listed.found()?.unwrap_or_default()).into_owned();
+        let list = ["config", "--null", "--show-scope", "--show-origin", "--get-regexp", KEYS];
+        let listed = self.git().args(list).run(b"")?.found()?.unwrap_or_default();
+        let listed = String::from_utf8_lossy(&listed);
         let fields: Vec<&str> = listed.split_terminator('\0').collect();
-        let unseen = fields.as_chunks().0.iter().filter(|[scope, _]| !matches!(*scope, "system" | "global"));
-        let pairs = unseen.map(|[_, setting]| setting.split_once('\n').unwrap_or((setting, "true")));
-        Ok(pairs.map(|(key, value)| (key.to_owned(), value.to_owned())).collect())
+        // From the first `includeIf` on, the user's settings are repeated too, so that the last one still wins.
+        let (mut settings, mut includer) = (Vec::new(), None);
+        for &[scope, origin, setting] in fields.as_chunks().0 {
+            let (key, value) = setting.split_once('\n').unwrap_or((setting, "true"));
+            // Headers add up, and a server may refuse one that comes twice.
+            let unseen = includer.is_some_and(|file| file != origin || !key.ends_with(".extraheader"));
+            if key.starts_with("includeif.") {
+                includer.get_or_insert(origin);
+            } else if unseen || !matches!(scope, "system" | "global") {
+                settings.push((key.to_owned(), value.to_owned()));
+            }
+        }
+        Ok(settings)
     }
 }
 
