@@ -1,7 +1,9 @@
 //! Printing lines.
 
+use std::fs::File;
 use std::io::{self, ErrorKind, Write};
-use std::os::fd::AsFd;
+use std::mem::ManuallyDrop;
+use std::os::fd::{AsFd, FromRawFd};
 use std::time::Duration;
 
 use git_locks_core::{Error, Line, Reason, Result, SIGPIPE, closed_within};
@@ -51,8 +53,26 @@ impl Out {
 }
 
 fn encode(line: &Line, bytes: &mut Vec<u8>) {
+    let start = bytes.len();
     serde_json::to_writer(&mut *bytes, line).expect("a line is text and numbers");
+    // These are the first bytes of what `escape_controls` looks for, so most lines need no second look.
+    if bytes[start..].iter().any(|byte| matches!(byte, 0x7f | 0xc2 | 0xe2)) {
+        escape_controls(&bytes.split_off(start), bytes);
+    }
     bytes.push(b'\n');
+}
+
+/// JSON lets DEL, the C1 controls and Unicode's line separators stand as they are, but terminals act on some of
+/// them, and readers such as Python's `splitlines` would cut a line in two.
+fn escape_controls(json: &[u8], bytes: &mut Vec<u8>) {
+    for character in String::from_utf8_lossy(json).chars() {
+        match character {
+            '\u{7f}'..='\u{9f}' | '\u{2028}' | '\u{2029}' => {
+                bytes.extend(format!("\\u{:04x}", u32::from(character)).bytes())
+            }
+            _ => bytes.extend(character.encode_utf8(&mut [0; 4]).bytes()),
+        }
+    }
 }
 
 /// If standard error is gone there is nowhere to say so, and the exit code still tells.
@@ -62,7 +82,10 @@ fn complain(bytes: &[u8]) {
 
 fn flush(results: &mut Vec<u8>, diagnostics: &mut Vec<u8>) -> Result<()> {
     complain(diagnostics.drain(..).as_slice());
-    match io::stdout().write_all(results.drain(..).as_slice()) {
+    // Not `io::stdout`, which reports success on a descriptor that is not open for writing.
+    // SAFETY: the runtime makes sure that descriptor 1 is open, and `ManuallyDrop` never closes it.
+    let mut stdout = ManuallyDrop::new(unsafe { File::from_raw_fd(1) });
+    match stdout.write_all(results.drain(..).as_slice()) {
         Err(error) if error.kind() == ErrorKind::BrokenPipe => end_quietly(),
         written => written
             .map_err(|error| Error::new(Reason::Output, format!("cannot write to standard output: {error}"))),
