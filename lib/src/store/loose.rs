@@ -34,7 +34,11 @@ impl Objects for Loose {
             Some(file) => Object::decode(id, &file)
                 .map(Some)
                 .map_err(|why| Error::damaged(format_args!("object {id}"), why)),
-            None => self.find_packed(id),
+            None => {
+                // Git knows the empty tree without storing it.
+                let empty = Object::new(Kind::Tree, b"").proven(id);
+                empty.map_or_else(|_| self.find_packed(id), |empty| Ok(Some(empty)))
+            }
         }
     }
 }

@@ -6,6 +6,8 @@
 pub(crate) mod beacon;
 pub(crate) mod commit;
 pub(crate) mod dir;
+#[cfg(test)]
+mod fuzz;
 pub(crate) mod local;
 pub(crate) mod locate;
 pub(crate) mod loose;

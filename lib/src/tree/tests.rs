@@ -28,6 +28,12 @@ impl Memory {
         root
     }
 
+    fn height(&self, root: Oid) -> usize {
+        let object = self.read(root, Kind::Tree).unwrap();
+        let listed = tree_entries(object.body(), root.hash()).unwrap();
+        listed.first().filter(|entry| entry.is_tree).map_or(1, |entry| 1 + self.height(entry.id))
+    }
+
     /// Checks the shape, and that nothing is stored but the tree. Gives its entries.
     fn audit(&self, root: Oid) -> Vec<(Vec<u8>, Oid)> {
         let (mut entries, mut nodes, mut unread) = (Vec::new(), BTreeSet::new(), vec![root]);
@@ -56,14 +62,18 @@ fn key() -> impl Strategy<Value = Vec<u8>> {
     (padding, tail).prop_map(|(padding, tail)| [vec![b'k'; padding], tail].concat())
 }
 
-proptest! {
-    #![proptest_config(ProptestConfig { cases: 24, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
-
-    #[test]
-    fn behaves_as_a_btreemap(
-        rounds in prop::collection::vec((prop::collection::vec(key(), 0..300), 0..4usize, key()), 1..10),
-        wide in any::<bool>(),
-    ) {
+#[test]
+fn behaves_as_a_btreemap() {
+    let config = ProptestConfig {
+        cases: 24,
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..Default::default()
+    };
+    let rounds = prop::collection::vec((prop::collection::vec(key(), 0..300), 0..4usize, key()), 1..10);
+    // The tree's height before and after each round.
+    let heights = RefCell::new(Vec::new());
+    proptest!(config, |(rounds in rounds, wide in any::<bool>())| {
         let hash = if wide { Hash::Sha256 } else { Hash::Sha1 };
         let (memory, mut model, mut root) = (Memory::default(), BTreeMap::new(), None);
         for (round, (added, thinning, probe)) in rounds.into_iter().enumerate() {
@@ -85,10 +95,16 @@ proptest! {
                 let later = model.range(probe.clone()..).map(|(key, _)| key);
                 prop_assert_eq!(found, later.filter(|key| key.starts_with(prefix)).collect::<Vec<_>>());
             }
-            root = Some(memory.commit(tree));
-            prop_assert_eq!(memory.audit(root.unwrap()), Vec::from_iter(model.clone()));
+            let before = root.map_or(1, |root| memory.height(root));
+            let after = *root.insert(memory.commit(tree));
+            prop_assert_eq!(memory.audit(after), Vec::from_iter(model.clone()));
+            heights.borrow_mut().push((before, memory.height(after)));
         }
-    }
+    });
+    // From three levels on, growing takes the split of a branch, and shrinking takes a merge of two.
+    let heights = heights.into_inner();
+    assert!(heights.iter().any(|&(before, after)| after > before.max(2)), "{heights:?}");
+    assert!(heights.iter().any(|&(before, after)| before > after.max(2)), "{heights:?}");
 }
 
 #[test]

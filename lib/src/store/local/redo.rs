@@ -3,6 +3,9 @@
 //! The file is reused in place, because overwriting needs half the sync time of appending. Entries of earlier
 //! rounds are told apart by a random epoch, which changes each time the log is emptied.
 
+#[cfg(test)]
+mod tests;
+
 use std::fs::File;
 use std::io::{self, Read};
 use std::os::unix::fs::FileExt;
@@ -57,7 +60,12 @@ impl Header {
     }
 
     fn parse(bytes: &[u8]) -> Option<Self> {
-        let mut fields = Fields(bytes.strip_prefix(MAGIC)?);
+        Self::of_any_format(bytes).filter(|_| bytes.starts_with(MAGIC))
+    }
+
+    /// Later formats keep the header's shape, so that theirs can be told from a damaged one of ours.
+    fn of_any_format(bytes: &[u8]) -> Option<Self> {
+        let mut fields = Fields(bytes.get(MAGIC.len()..)?);
         let header = Self { epoch: fields.number()?, tail: fields.number()?, root: fields.root()? };
         let checked = &bytes[..bytes.len() - fields.0.len()];
         (fields.number()? == checksum(checked)).then_some(header)
@@ -85,6 +93,9 @@ impl Redo {
         let mut bytes = Vec::new();
         io::Seek::rewind(&mut &self.0)?;
         (&self.0).read_to_end(&mut bytes)?;
+        if !bytes.starts_with(MAGIC) && Header::of_any_format(&bytes).is_some() {
+            return Err(io::Error::other("it has an unknown format; a later version of git-locks wrote it"));
+        }
         Ok(Scan::of(&bytes))
     }
 

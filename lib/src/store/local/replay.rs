@@ -51,9 +51,14 @@ impl<'a> Replay<'a> {
         let explained = !foreign && scan.damage.is_none();
         let (mut written, mut replaced) = (BTreeMap::new(), BTreeSet::new());
         for (at, entry) in scan.entries.into_iter().enumerate() {
-            for id in entry.replaced.into_iter().filter(|_| explained && reclaims) {
-                written.remove(&id);
-                replaced.insert(id);
+            for id in entry.replaced.into_iter().filter(|_| explained) {
+                if reclaims {
+                    written.remove(&id);
+                    replaced.insert(id);
+                } else {
+                    // It is now for `git gc` to remove, but if it stays it must be whole.
+                    written.entry(id).and_modify(|(_, due): &mut (Vec<u8>, bool)| *due = false);
+                }
             }
             for object in entry.written {
                 replaced.remove(&object.id);
