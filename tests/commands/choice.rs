@@ -242,3 +242,23 @@ fn a_server_is_reached_with_the_settings_that_git_would_use_in_the_project() {
     sandbox.git(&["config", "--file", "../home/work", "protocol.file.allow", "always"]);
     sandbox.run("list").fails("store-read", "not allowed");
 }
+
+/// As in a container that mounts a checkout. strace stands in for a second user, so that the test needs no root.
+#[test]
+fn another_users_repository_chooses_the_store_only_if_git_trusts_it() {
+    let mut sandbox = Sandbox::new();
+    let as_stranger = |sandbox: &Sandbox| {
+        sandbox.sh("strace -f -o /dev/null -e trace=geteuid -e inject=geteuid:retval=4242 git-locks store")
+    };
+    assert_eq!(as_stranger(&sandbox).ok().one()["source"], "default");
+    sandbox.git(&["config", "--file", "../home/work", "locks.store", "work"]);
+    sandbox.git(&["config", "--global", "includeIf.gitdir:repo/.path", "work"]);
+    as_stranger(&sandbox).fails("store-read", "safe.directory");
+
+    sandbox.git(&["config", "--global", "--unset", "includeIf.gitdir:repo/.path"]);
+    sandbox.git(&["config", "locks.store", "self"]);
+    as_stranger(&sandbox).fails("store-read", "safe.directory");
+    assert_eq!(as_stranger(sandbox.set("GIT_LOCKS_STORE", "self")).ok().one()["source"], "env");
+    sandbox.git(&["config", "--global", "safe.directory", "*"]);
+    assert_eq!(as_stranger(sandbox.set("GIT_LOCKS_STORE", "")).ok().one()["source"], "config");
+}

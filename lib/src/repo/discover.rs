@@ -120,15 +120,13 @@ fn open(git_dir: PathBuf, beside: Option<&Path>, meta: &Metadata) -> Option<Foun
     if config.worktree_config {
         config.add(&git_dir.join("config.worktree"))?;
     }
-    // Whether another user's repository may choose our store is for `safe.directory` to say.
-    if config.store.is_some() && !is_ours(meta) {
-        return None;
-    }
     let shares_layout = git_dir == common || config.worktree_config;
     let worktree = match &config.worktree {
         _ if shares_layout && config.bare => None,
         Some(path) if shares_layout => Some(fs::canonicalize(git_dir.join(path)).ok()?),
         _ => beside.map(Path::to_owned),
     };
-    Some(Found::Repository(Repository { common, worktree, config: Some(config) }))
+    // Whether another user's repository may choose our store is for `safe.directory` to say.
+    let config = Some(config).filter(|config| config.store.is_none() || is_ours(meta));
+    Some(Found::Repository(Repository { common, worktree, config }))
 }

@@ -32,16 +32,16 @@ pub(crate) struct Repository {
     /// The git directory that all worktrees share.
     pub common: PathBuf,
     pub worktree: Option<PathBuf>,
-    /// Its own settings, unless only git can read them.
+    /// Its own settings, unless only git can read or vouch for them.
     config: Option<Config>,
 }
 
 impl Repository {
-    /// Whether `safe.directory` or `safe.bareRepository` could have a say. If git found it, they have had it.
+    /// Whether `safe.directory` or `safe.bareRepository` could have a say.
     fn may_be_distrusted(&self) -> bool {
         let is_ours = |path: &Path| fs::symlink_metadata(path).is_ok_and(|meta| is_ours(&meta));
         let all_ours = |top: &Path| is_ours(top) && is_ours(&top.join(".git")) && is_ours(&self.common);
-        self.config.is_some() && !self.worktree.as_deref().is_some_and(all_ours)
+        !self.worktree.as_deref().is_some_and(all_ours)
     }
 }
 

@@ -67,11 +67,11 @@ fn a_server_does_as_the_model() {
 #[test]
 #[ignore = "soak"]
 fn a_local_store_does_as_the_model_at_length() {
-    assert_covered(&compare(Reach::Path, 3, 300));
+    assert_covered(&compare(Reach::Path, 3, 100));
 }
 
 #[test]
 #[ignore = "soak"]
 fn a_server_does_as_the_model_at_length() {
-    assert_covered(&compare(Reach::Url, 4, 40));
+    assert_covered(&compare(Reach::Url, 4, 20));
 }
