@@ -20,26 +20,30 @@ pub(super) struct Descendants {
     first: Option<i32>,
     /// The command's process group, if it has one of its own.
     group: Option<i32>,
+    /// The session that the command began in.
+    session: i32,
     /// How the first process ended.
     pub status: Option<WaitStatus>,
-    /// Whether it has been suspended as by Ctrl-Z since this was last cleared.
-    pub suspended: bool,
-    childless: bool,
+    /// The signal that last stopped or continued it, until this is cleared.
+    pub paused_or_resumed: Option<i32>,
+    /// Whether we have no child at all, not even a daemon.
+    pub childless: bool,
 }
 
 impl Descendants {
     pub fn new(first: Option<i32>, group: Option<i32>) -> Self {
-        Self { first, group, status: None, suspended: false, childless: false }
+        let session = session_of(0);
+        Self { first, group, session, status: None, paused_or_resumed: None, childless: false }
     }
 
     /// Collects every child that has ended.
     pub fn reap(&mut self) {
         loop {
-            match wait(WaitOptions::NOHANG | WaitOptions::UNTRACED) {
+            match wait(WaitOptions::NOHANG | WaitOptions::UNTRACED | WaitOptions::CONTINUED) {
                 Ok(Some((pid, status))) if Some(pid.as_raw_pid()) == self.first => {
-                    match status.stopping_signal() {
-                        Some(signal) => self.suspended = signal == libc::SIGTSTP,
+                    match status.stopping_signal().or(status.continued().then_some(libc::SIGCONT)) {
                         None => (self.first, self.status) = (None, Some(status)),
+                        signal => self.paused_or_resumed = signal,
                     }
                 }
                 Ok(Some(_)) => {}
@@ -51,11 +55,14 @@ impl Descendants {
     /// Whether the last of them has gone.
     fn are_gone(&mut self) -> bool {
         self.reap();
-        let group_gone = || self.group.is_none_or(|group| !kill(-group, 0));
         // A process that forks and exits during one look can hide its child from it, so there are two.
         self.first.is_none()
-            && group_gone()
-            && (self.childless || (running().is_empty() && running().is_empty()))
+            && self.group.is_none_or(has_ended)
+            && (self.childless || (self.running().is_empty() && self.running().is_empty()))
+    }
+
+    fn running(&self) -> Vec<Process> {
+        sys::process_table().map_or_else(|| children(self.session), |table| below_us(table, self.session))
     }
 
     /// Waits for up to `limit` for all of them to go, and says whether they have.
@@ -65,6 +72,8 @@ impl Descendants {
             let Some(left) = deadline.checked_sub(sys::uptime()) else { return false };
             sys::sleep_on([], left.min(LOOK));
         }
+        // Those that ended during the last look would be left to a process 1 that may never collect them.
+        self.reap();
         true
     }
 
@@ -72,12 +81,13 @@ impl Descendants {
     fn signal(&mut self, signal: i32) {
         let send = |target: i32| [signal, libc::SIGCONT].map(|signal| kill(target, signal));
         // Listed first, while each still has the parent that shows it to be ours.
-        let listed = sys::process_table().map(below_us);
+        let listed = sys::process_table().map(|table| below_us(table, self.session));
         self.group.map(|group| send(-group));
         let outside_group = |pid: &i32| self.group != Some(group_of(*pid));
         let first = self.first.filter(outside_group).inspect(|&first| _ = send(first));
         let (known, group) = (first.or(self.first), self.group);
-        let rest = listed.unwrap_or_else(|| if self.end_within(LOOK) { Vec::new() } else { children() });
+        let rest =
+            listed.unwrap_or_else(|| if self.end_within(LOOK) { Vec::new() } else { children(self.session) });
         rest.iter()
             .filter(|other| Some(other.pid) != known && Some(other.group) != group)
             .for_each(|other| _ = send(other.pid));
@@ -94,11 +104,16 @@ impl Descendants {
     }
 }
 
-fn running() -> Vec<Process> {
-    sys::process_table().map_or_else(children, below_us)
+/// A zombie keeps its group in being, and its parent may be a daemon that never collects it.
+fn has_ended(group: i32) -> bool {
+    !kill(-group, 0)
+        || sys::process_table().is_some_and(|mut table| {
+            table.retain(|process| process.group == group);
+            !table.is_empty() && table.iter().all(|process| process.zombie)
+        })
 }
 
-fn below_us(table: Vec<Process>) -> Vec<Process> {
+fn below_us(table: Vec<Process>, session: i32) -> Vec<Process> {
     let mut by_parent: HashMap<i32, Vec<Process>> = HashMap::new();
     for process in table {
         by_parent.entry(process.parent).or_default().push(process);
@@ -109,17 +124,16 @@ fn below_us(table: Vec<Process>) -> Vec<Process> {
         parents.extend(children.iter().map(|child| child.pid));
         found.extend(children);
     }
-    let session = session_of(0);
-    found.retain(|process| process.session == session);
+    found.retain(|process| process.session == session && !process.zombie);
     found
 }
 
 /// With no process table, our own children can still be found by trying every id. Theirs become ours as they go.
-fn children() -> Vec<Process> {
-    let (session, parent) = (session_of(0), std::process::id().cast_signed());
+fn children(session: i32) -> Vec<Process> {
+    let parent = std::process::id().cast_signed();
     let look_only = WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT;
     let is_child =
         |&pid: &i32| Pid::from_raw(pid).is_some_and(|pid| waitid(WaitId::Pid(pid), look_only).is_ok());
     let pids = (2..PID_LIMIT).filter(|&pid| session_of(pid) == session).filter(is_child);
-    pids.map(|pid| Process { pid, parent, group: group_of(pid), session }).collect()
+    pids.map(|pid| Process { pid, parent, group: group_of(pid), session, zombie: false }).collect()
 }

@@ -1,6 +1,7 @@
 //! The keeper: the command's parent, in a process group of its own. It outlives a wrapper that is killed, to
 //! stop the command, and it does not touch the store while the command runs, so nothing can hold it up.
 
+use std::fs::File;
 use std::io::{self, Read, Write};
 use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
@@ -8,7 +9,7 @@ use std::os::unix::process::CommandExt;
 use std::process::Command;
 use std::time::Duration;
 
-use rustix::process::{Pid, WaitOptions, getppid, setpgid, waitpid};
+use rustix::process::{Pid, WaitOptions, getppid, setpgid, setsid, waitpid};
 
 use super::descendants::Descendants;
 use crate::sys::{self, process, signal};
@@ -25,7 +26,11 @@ pub(super) enum Message {
     Stop(i32),
     /// To the keeper: stop the command at this uptime, unless told a later one.
     StopAt(Duration),
-    /// From the keeper: that time has come.
+    /// To the keeper: the release has been seen to.
+    Released,
+    /// From the keeper, where the wrapper could not find the command without it: its process group.
+    Started(i32),
+    /// From the keeper: the time to stop has come.
     OutOfTime,
     /// From the keeper, once the last process has gone: how the first ended.
     Exited(u8),
@@ -46,7 +51,9 @@ impl Channel {
             Message::OutOfTime => [2, 0],
             Message::Exited(code) => [3, code.into()],
             Message::Killed(signal) => [4, signal.into()],
-            Message::NotStarted(errno) => [5, errno.into()],
+            Message::Released => [5, 0],
+            Message::Started(group) => [6, group.into()],
+            Message::NotStarted(errno) => [7, errno.into()],
         };
         let _ = (&self.0).write_all(words.map(i64::to_ne_bytes).as_flattened());
     }
@@ -64,6 +71,8 @@ impl Channel {
             [2, _] => Message::OutOfTime,
             [3, code] => Message::Exited(code as u8),
             [4, signal] => Message::Killed(signal as i32),
+            [5, _] => Message::Released,
+            [6, group] => Message::Started(group as i32),
             [_, errno] => Message::NotStarted(errno as i32),
         }))
     }
@@ -77,61 +86,107 @@ pub(super) struct Keeper {
 
 impl Keeper {
     /// Starts the keeper, which starts `command`. If the wrapper dies, the keeper ends by calling `orphaned`.
-    pub fn start(mut command: Command, stop_at: Duration, orphaned: impl FnOnce()) -> io::Result<Self> {
+    pub fn start(
+        mut command: Command,
+        beacon: Option<&File>,
+        stop_at: Duration,
+        orphaned: impl FnOnce(),
+    ) -> io::Result<Self> {
         // Should the keeper itself be killed, the command becomes the wrapper's to stop.
         sys::adopt_orphans()?;
+        let job = process::has_terminal().then(Job::new);
         let (ours, theirs) = UnixStream::pair()?;
         let mut ours = Some(ours);
         let pid = process::fork(|| {
             drop(ours.take());
             let channel = Channel(theirs);
-            let wrapper_lives = match launch(&mut command) {
-                Ok(descendants) => keep(descendants, &channel, stop_at),
-                Err(error) => {
-                    channel.send(Message::NotStarted(error.raw_os_error().unwrap_or(libc::EINVAL)));
-                    true
+            match launch(&mut command, beacon, job.is_some(), &channel) {
+                Ok(mut descendants) => {
+                    keep(&mut descendants, &channel, stop_at, job);
+                    if is_orphaned(&descendants, &channel) {
+                        orphaned();
+                    }
                 }
-            };
-            if !wrapper_lives {
-                orphaned();
+                Err(error) => channel.send(Message::NotStarted(error.raw_os_error().unwrap_or(libc::EINVAL))),
             }
         })?;
         Ok(Self { channel: Channel(ours.expect("only the child takes it")), pid })
     }
 
-    /// Collects the keeper, which has sent its last message.
-    pub fn join(self) {
+    /// Lets the keeper go, and collects it.
+    pub fn join(&self) {
+        self.channel.send(Message::Released);
         let _ = waitpid(Pid::from_raw(self.pid), WaitOptions::empty());
     }
 }
 
-/// At a terminal the command stays in the caller's process group, so that job control needs no help from us.
+/// At a terminal the shell watches the wrapper, so the wrapper has to stop and go on when the command does.
+struct Job {
+    wrapper: Pid,
+    was_stopped: bool,
+}
+
+impl Job {
+    /// The command decides what Ctrl-Z means: it may ignore it, tidy the screen first, or read it as a key.
+    fn new() -> Self {
+        signal::pass_over_typed_suspend();
+        Self { wrapper: rustix::process::getpid(), was_stopped: false }
+    }
+
+    fn follow(&mut self, descendants: &mut Descendants) {
+        let change = descendants.paused_or_resumed.take();
+        self.was_stopped |= change.is_some();
+        let signal = match change {
+            _ if descendants.status.is_some() && self.was_stopped => libc::SIGCONT,
+            Some(libc::SIGCONT) => libc::SIGCONT,
+            Some(libc::SIGTSTP | libc::SIGSTOP) => libc::SIGTSTP,
+            // The terminal sends the other two to the whole group.
+            _ => return,
+        };
+        if getppid() == Some(self.wrapper) {
+            process::kill(self.wrapper.as_raw_pid(), signal);
+        }
+    }
+}
+
+/// At a terminal the command stays in the caller's process group, so that it can read, and keys reach it.
 /// Without one it gets a group of its own, so that a signal to the caller's reaches it once, through us.
-fn launch(command: &mut Command) -> io::Result<Descendants> {
-    signal::catch()?;
+fn launch(
+    command: &mut Command,
+    beacon: Option<&File>,
+    at_terminal: bool,
+    channel: &Channel,
+) -> io::Result<Descendants> {
+    signal::new_alarm()?;
     sys::adopt_orphans()?;
-    let own_group = !process::has_terminal();
-    if own_group {
+    if !at_terminal {
         setpgid(None, None)?;
         command.process_group(0);
     }
-    let first = command.spawn()?.id().cast_signed();
-    let _ = setpgid(None, None);
-    Ok(Descendants::new(Some(first), own_group.then_some(first)))
+    if signal::pending() {
+        return Err(io::Error::from_raw_os_error(libc::EINTR));
+    }
+    let first = process::start(command, beacon, at_terminal)?;
+    let descendants = Descendants::new(Some(first), (!at_terminal).then_some(first));
+    if at_terminal {
+        // A parent in another group of the same session passes for a shell that can resume the job. The kernel
+        // would then obey Ctrl-Z where there is no shell, and not hang up on a stopped job whose shell has died.
+        let _ = setsid();
+    } else if !sys::ADOPTS_ORPHANS {
+        channel.send(Message::Started(first));
+    }
+    Ok(descendants)
 }
 
-/// Sees the command to its end. Returns whether the wrapper is still there.
-fn keep(mut descendants: Descendants, channel: &Channel, mut stop_at: Duration) -> bool {
-    let wrapper = getppid();
+/// Sees the command to its end, and says how it ended.
+fn keep(descendants: &mut Descendants, channel: &Channel, mut stop_at: Duration, mut job: Option<Job>) {
+    let mut follow = |descendants: &mut Descendants| job.iter_mut().for_each(|job| job.follow(descendants));
     let signal = loop {
         descendants.reap();
         if descendants.status.is_some() {
             break (!descendants.end_within(LINGER)).then_some(libc::SIGTERM);
         }
-        // A program that reads Ctrl-Z itself may suspend only its own process, and the shell watches the wrapper.
-        if std::mem::take(&mut descendants.suspended) && process::has_terminal() && getppid() == wrapper {
-            wrapper.map(|wrapper| process::kill(wrapper.as_raw_pid(), libc::SIGTSTP));
-        }
+        follow(descendants);
         let Some(left) = stop_at.checked_sub(sys::uptime()) else {
             channel.send(Message::OutOfTime);
             break Some(libc::SIGTERM);
@@ -146,13 +201,24 @@ fn keep(mut descendants: Descendants, channel: &Channel, mut stop_at: Duration) 
     if let Some(signal) = signal {
         descendants.stop(signal);
     }
+    follow(descendants);
     let status = descendants.status.expect("the first process is among those that have gone");
     channel.send(
         status
             .terminating_signal()
             .map_or_else(|| Message::Exited(status.exit_status().unwrap_or(0) as u8), Message::Killed),
     );
-    std::iter::repeat_with(|| channel.receive(Duration::ZERO))
-        .find(|heard| !matches!(heard, Ok(Some(_))))
-        .is_some_and(|heard| heard.is_ok())
+}
+
+/// Whether the wrapper has died without releasing. If it dies later the beacon goes out, unless a daemon has
+/// inherited it, so with a daemon we stay to the end.
+fn is_orphaned(descendants: &Descendants, channel: &Channel) -> bool {
+    loop {
+        match channel.receive(if descendants.childless { Duration::ZERO } else { Duration::MAX }) {
+            Err(_) => return true,
+            Ok(Some(Message::Released)) => return false,
+            Ok(None) if descendants.childless => return false,
+            Ok(_) => {}
+        }
+    }
 }

@@ -5,25 +5,22 @@
 
 mod descendants;
 mod keeper;
+mod outcome;
 mod tenure;
 
 use std::fs::File;
-use std::io;
 use std::process::Command;
-use std::time::Duration;
 
-use self::descendants::Descendants;
-use self::keeper::{Keeper, Message};
-use self::tenure::{Losses, Tenure};
+use self::outcome::Outcome;
+use self::tenure::Tenure;
 use crate::error::{Error, Result};
 use crate::ledger::Ledger;
-use crate::line::{Line, Loss, Step};
+use crate::line::Line;
 use crate::names::{Acquisition, Holder, JobId, Ttl};
 use crate::rules::Claim;
 use crate::settings::variable;
 use crate::state::record::Tether;
 use crate::sys::signal::{self, Caught};
-use crate::sys::{self, process};
 
 /// On a server only the TTL frees a dead holder's paths, so a renewed lease is short, but not too short to renew.
 const REMOTE_LEASE: Ttl = Ttl(60);
@@ -81,16 +78,6 @@ impl From<Caught> for Ending {
     fn from(Caught { signal, typed }: Caught) -> Self {
         if typed { Self::Interrupted(signal) } else { Self::Cancelled(signal) }
     }
-}
-
-/// What became of the command and the lease, as far as is known.
-#[derive(Default)]
-struct Outcome {
-    status: Option<u8>,
-    signalled: Option<Ending>,
-    not_started: Option<Ending>,
-    losses: Losses,
-    failures: Vec<(Step, String)>,
 }
 
 impl Ledger {
@@ -157,135 +144,5 @@ fn describe(granted: &[Line], command: &mut Command) {
         command
             .env("GIT_LOCKS_ACQUISITION", lease.acquisition.as_str())
             .env("GIT_LOCKS_FENCE", lease.fence.to_string());
-    }
-}
-
-impl Outcome {
-    /// Starts the command if all is still well, and returns when the last of it has gone.
-    fn run(&mut self, tenure: &Tenure<'_>, mut command: Command, beacon: Option<&File>) -> Option<Keeper> {
-        let sighting = tenure.keep_up();
-        self.signalled = signal::take().map(Ending::from);
-        let sighting = sighting.map_err(|error| self.failures.push((Step::Verify, error.detail))).ok()?;
-        self.losses = sighting.losses;
-        if self.losses.is_empty() && sighting.stop_at <= sys::uptime() {
-            self.losses = tenure.all_lost(Loss::Expired);
-        }
-        if self.signalled.is_some() || !self.losses.is_empty() {
-            return None;
-        }
-        let program = command.get_program().to_string_lossy().into_owned();
-        let started = process::bequeath(&mut command, beacon)
-            .and_then(|()| Keeper::start(command, sighting.stop_at, || drop(tenure.finish())));
-        let (keeper, error) = match started {
-            Ok(keeper) => match self.watch(tenure, &keeper) {
-                Ok(()) => return Some(keeper),
-                Err(error) => (Some(keeper), error),
-            },
-            Err(error) => (None, error),
-        };
-        self.not_started = Some(if error.kind() == io::ErrorKind::NotFound {
-            Ending::NotFound
-        } else {
-            Ending::NotRunnable
-        });
-        self.failures.push((Step::Launch, format!("cannot run '{program}': {error}")));
-        keeper
-    }
-
-    /// Keeps up the lease and passes on signals until the keeper's last word. Fails if the command never started.
-    fn watch(&mut self, tenure: &Tenure<'_>, keeper: &Keeper) -> io::Result<()> {
-        let (mut typed, mut next_look) = (None, sys::uptime() + tenure.interval());
-        let mut trouble = None;
-        loop {
-            let heard = keeper.channel.receive(next_look.saturating_sub(sys::uptime()));
-            while let Some(caught) = signal::take() {
-                // The terminal has given the command its own copy, and the command decides what that means.
-                if caught.typed {
-                    typed = Some(caught.signal);
-                } else {
-                    self.signalled.get_or_insert(caught.into());
-                    keeper.channel.send(Message::Stop(caught.signal));
-                }
-            }
-            match heard {
-                Ok(Some(Message::Exited(code))) => self.status = Some(code),
-                Ok(Some(Message::Killed(signal))) => {
-                    self.status = Some(128 + signal as u8);
-                    self.signalled =
-                        self.signalled.or((typed == Some(signal)).then_some(Ending::Interrupted(signal)));
-                }
-                Ok(Some(Message::NotStarted(errno))) => return Err(io::Error::from_raw_os_error(errno)),
-                Ok(Some(Message::OutOfTime)) => {
-                    self.losses = tenure.all_lost(Loss::Expired);
-                    self.failures.extend(trouble.take().map(|error: Error| (Step::Verify, error.detail)));
-                }
-                Ok(_) => {}
-                Err(_) => {
-                    Descendants::new(None, None).stop(libc::SIGTERM);
-                    self.failures
-                        .push((Step::Verify, "the process that kept the command was killed".to_owned()));
-                    return Ok(());
-                }
-            }
-            if self.status.is_some() {
-                return Ok(());
-            }
-            if sys::uptime() >= next_look {
-                // While the store cannot be read, a local lease stands and a remote one runs out at the keeper.
-                trouble = self.look(tenure, keeper).err();
-                next_look = sys::uptime() + tenure.interval();
-            }
-        }
-    }
-
-    fn look(&mut self, tenure: &Tenure<'_>, keeper: &Keeper) -> Result<()> {
-        if tenure.renews && self.losses.is_empty() {
-            let sighting = tenure.keep_up()?;
-            self.losses = sighting.losses;
-            if !self.losses.is_empty() {
-                keeper.channel.send(Message::Stop(libc::SIGTERM));
-            } else if sighting.stop_at != Duration::MAX {
-                keeper.channel.send(Message::StopAt(sighting.stop_at));
-            }
-        }
-        Ok(())
-    }
-
-    fn release(&mut self, tenure: &Tenure<'_>, say: &mut dyn FnMut(Line)) {
-        let mut finished = tenure.finish();
-        // A signal cuts a wait for the store short. It must not cost the release.
-        if let Some(caught) = signal::take().filter(|_| finished.is_err()) {
-            self.signalled.get_or_insert(caught.into());
-            finished = tenure.finish();
-        }
-        match finished {
-            Ok((lines, losses)) => {
-                lines.into_iter().for_each(say);
-                if self.losses.is_empty() {
-                    self.losses = losses;
-                }
-            }
-            Err(error) => self.failures.push((Step::Cleanup, error.detail)),
-        }
-    }
-
-    fn report(self, claim: &Claim, say: &mut dyn FnMut(Line)) -> Ending {
-        let Self { status, signalled, not_started, losses, failures } = self;
-        let protected = losses.is_empty() && failures.iter().all(|(step, _)| *step == Step::Launch);
-        for (part, reason) in losses {
-            say(Line::Lost {
-                job: part.job,
-                semaphore: part.semaphore,
-                acquisition: claim.acquisition.clone(),
-                reason,
-                status,
-            });
-        }
-        for (step, detail) in failures {
-            say(Line::WithFailed { job: claim.job.clone(), step, detail, status });
-        }
-        signalled
-            .or(not_started.or(status.map(Ending::Finished)).filter(|_| protected))
-            .unwrap_or(Ending::Unprotected)
     }
 }

@@ -16,6 +16,9 @@ pub(crate) const STEADY_CLOCK: ClockId = ClockId::Boottime;
 /// One more than the highest process id that the kernel can be set to give.
 pub(crate) const PID_LIMIT: i32 = 1 << 22;
 
+/// Whether [`adopt_orphans`] does anything.
+pub(crate) const ADOPTS_ORPHANS: bool = true;
+
 /// Moves `from` over `to` in one step.
 ///
 /// A plain rename over a file makes ext4 write the new one out at once (`auto_da_alloc`), which costs more
@@ -48,22 +51,22 @@ pub(crate) fn sent_by_terminal(info: &libc::siginfo_t) -> bool {
     info.si_code == libc::SI_KERNEL
 }
 
-/// Every running process, if `/proc` is there and shows our own PID namespace.
+/// Every process, if `/proc` is there and shows our own PID namespace.
 pub(crate) fn process_table() -> Option<Vec<Process>> {
     if fs::read_link("/proc/self").ok()?.to_str()? != std::process::id().to_string() {
         return None;
     }
     let pids = fs::read_dir("/proc").ok()?.filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok());
-    Some(pids.filter_map(running).collect())
+    Some(pids.filter_map(process).collect())
 }
 
-fn running(pid: i32) -> Option<Process> {
+fn process(pid: i32) -> Option<Process> {
     let stat = fs::read(format!("/proc/{pid}/stat")).ok()?;
     // The name before the last ')' is the process's own choice, and may hold anything.
     let after_name = stat.rsplit(|&byte| byte == b')').next()?;
     let fields: Vec<&str> = str::from_utf8(after_name).ok()?.split_ascii_whitespace().collect();
     let number = |at: usize| fields.get(at)?.parse::<i32>().ok();
-    let (state, threads) = (*fields.first()?, number(17)?);
-    let process = Process { pid, parent: number(1)?, group: number(2)?, session: number(3)? };
-    (state != "Z" || threads > 1).then_some(process)
+    // A process whose first thread has ended shows as a zombie while the others run.
+    let zombie = *fields.first()? == "Z" && number(17)? <= 1;
+    Some(Process { pid, parent: number(1)?, group: number(2)?, session: number(3)?, zombie })
 }

@@ -14,6 +14,8 @@ pub(crate) const STEADY_CLOCK: ClockId = ClockId::Monotonic;
 /// One more than the highest process id of macOS and the BSDs.
 pub(crate) const PID_LIMIT: i32 = 100_000;
 
+pub(crate) const ADOPTS_ORPHANS: bool = false;
+
 pub(crate) fn replace(from: &Path, to: &Path) -> io::Result<()> {
     fs::rename(from, to)
 }

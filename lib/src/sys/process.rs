@@ -5,24 +5,26 @@
 
 use std::fs::File;
 use std::io;
-use std::os::fd::{AsFd, OwnedFd};
+use std::os::fd::OwnedFd;
 use std::os::unix::process::CommandExt;
 use std::process::Command;
 
 use rustix::io::{FdFlags, fcntl_dupfd_cloexec, fcntl_setfd};
 
-/// One running process.
+/// One process.
 #[derive(Clone, Copy)]
 pub(crate) struct Process {
     pub pid: i32,
     pub parent: i32,
     pub group: i32,
     pub session: i32,
+    /// It has ended, and its parent has not collected it.
+    pub zombie: bool,
 }
 
 /// Runs `child` in a copy of this process, which ends when it returns. Gives the copy's id.
 pub(crate) fn fork(child: impl FnOnce()) -> io::Result<i32> {
-    // SAFETY: the only other threads that we ever have are blocked in `flock` and hold no lock of Rust's, and
+    // SAFETY: the only other threads that we ever have wait on a file and hold no lock of Rust's, and
     // the C library keeps its allocator usable in the child. The child leaves by `_exit`, never by returning.
     match unsafe { libc::fork() } {
         -1 => Err(io::Error::last_os_error()),
@@ -71,16 +73,25 @@ pub(crate) fn detach(command: &mut Command) {
     unsafe { command.pre_exec(|| Ok(rustix::process::setsid().map(drop)?)) };
 }
 
-/// Makes `command` start with our caller's SIGPIPE and, out of the way of a script's own descriptors, `file`.
-pub(crate) fn bequeath(command: &mut Command, file: Option<&File>) -> io::Result<()> {
+/// Starts `command` with our caller's SIGPIPE and, out of the way of a script's own descriptors, `file`.
+/// Call it with no other thread running: the kernel takes milliseconds to grow a descriptor table that is shared.
+pub(crate) fn start(command: &mut Command, file: Option<&File>, at_terminal: bool) -> io::Result<i32> {
     // Under a low `ulimit -n` there is no descriptor 101, and any will have to do.
     let high = |file: &File| fcntl_dupfd_cloexec(file, 101).or_else(|_| fcntl_dupfd_cloexec(file, 3));
     let inherited: Option<OwnedFd> = file.map(high).transpose()?;
-    let prepare = move || {
+    inherited.iter().try_for_each(|fd| fcntl_setfd(fd, FdFlags::empty()))?;
+    // `posix_spawn` is quicker than `fork`. But it cannot ignore a signal, it leaves a script with no `#!` line
+    // unrun, and it would never return if Ctrl-Z caught its child before the exec.
+    if !at_terminal && !super::signal::caller_ignores_sigpipe() {
+        match command.spawn() {
+            Err(error) if error.raw_os_error() == Some(libc::ENOEXEC) => {}
+            spawned => return Ok(spawned?.id().cast_signed()),
+        }
+    }
+    let prepare = || {
         super::signal::restore_sigpipe();
-        inherited.iter().try_for_each(|fd| Ok(fcntl_setfd(fd.as_fd(), FdFlags::empty())?))
+        Ok(())
     };
-    // SAFETY: between fork and exec the closure makes two system calls, and allocates nothing.
-    unsafe { command.pre_exec(prepare) };
-    Ok(())
+    // SAFETY: between fork and exec the closure makes one system call at most, and allocates nothing.
+    Ok(unsafe { command.pre_exec(prepare) }.spawn()?.id().cast_signed())
 }

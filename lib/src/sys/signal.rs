@@ -9,6 +9,7 @@ use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicI32};
 
 use libc::c_int;
+use rustix::process::{Resource, Rlimit, setrlimit};
 
 /// A signal that asks us to stop.
 #[derive(Clone, Copy, Debug)]
@@ -40,11 +41,26 @@ static NOTE_SIGPIPE: extern "C" fn() = {
 extern "C" fn handle(signal: c_int, info: &libc::siginfo_t, _context: *mut libc::c_void) {
     match signal {
         libc::SIGCHLD => {}
+        libc::SIGTSTP if super::sent_by_terminal(info) => {}
+        libc::SIGTSTP => suspend(),
         libc::SIGINT | libc::SIGQUIT if super::sent_by_terminal(info) => TYPED.store(signal, SeqCst),
         _ => SENT.store(signal, SeqCst),
     }
     // A full socket rings already.
     let _ = borrow(&ALARM_WRITE).map(|alarm| rustix::io::write(alarm, &[0]));
+}
+
+/// From the handler of SIGTSTP: does what the signal would have done, and returns when we are continued.
+fn suspend() {
+    let handler = action(libc::SIGTSTP, Some(libc::SIG_DFL));
+    // SAFETY: zeroes are a valid `sigset_t`, and these calls are safe in a handler, whose end restores the mask.
+    unsafe {
+        let mut only: libc::sigset_t = mem::zeroed();
+        libc::sigaddset(&raw mut only, libc::SIGTSTP);
+        libc::raise(libc::SIGTSTP);
+        libc::pthread_sigmask(libc::SIG_UNBLOCK, &raw const only, ptr::null_mut());
+    }
+    action(libc::SIGTSTP, Some(handler));
 }
 
 fn borrow(end: &AtomicI32) -> Option<BorrowedFd<'static>> {
@@ -56,7 +72,7 @@ fn borrow(end: &AtomicI32) -> Option<BorrowedFd<'static>> {
 /// Sets what `signal` does if `handler` is given, and returns what it did before.
 fn action(signal: c_int, handler: Option<libc::sighandler_t>) -> libc::sighandler_t {
     // SAFETY: zeroes are a valid `sigaction`, both pointers are valid or null, and our one handler only
-    // touches atomics and writes to a socket, which is safe in a handler.
+    // touches atomics and makes calls that are safe in a handler.
     unsafe {
         let (mut new, mut old): (libc::sigaction, libc::sigaction) = mem::zeroed();
         new.sa_sigaction = handler.unwrap_or_default();
@@ -71,17 +87,31 @@ fn is_ignored(signal: c_int) -> bool {
 }
 
 /// Catches INT, TERM, HUP and QUIT, except those that the caller ignores, and lets a child's end stop a sleep.
-/// A forked child calls it again, for an alarm of its own.
 pub(crate) fn catch() -> io::Result<()> {
+    new_alarm()?;
+    [libc::SIGINT, libc::SIGTERM, libc::SIGHUP, libc::SIGQUIT].into_iter().for_each(catch_unless_ignored);
+    action(libc::SIGCHLD, Some(handle as *const () as libc::sighandler_t));
+    Ok(())
+}
+
+/// From now on Ctrl-Z does not suspend this process; a SIGTSTP that another process sends still does.
+pub(crate) fn pass_over_typed_suspend() {
+    catch_unless_ignored(libc::SIGTSTP);
+}
+
+fn catch_unless_ignored(signal: c_int) {
+    if !is_ignored(signal) {
+        action(signal, Some(handle as *const () as libc::sighandler_t));
+    }
+}
+
+/// A forked child calls this, so that its signals end its own sleeps and not its parent's.
+pub(crate) fn new_alarm() -> io::Result<()> {
     let (read, write) = UnixStream::pair()?;
     read.set_nonblocking(true)?;
     write.set_nonblocking(true)?;
     ALARM_READ.store(read.into_raw_fd(), SeqCst);
     ALARM_WRITE.store(write.into_raw_fd(), SeqCst);
-    let stops = [libc::SIGINT, libc::SIGTERM, libc::SIGHUP, libc::SIGQUIT];
-    for signal in stops.into_iter().filter(|&signal| !is_ignored(signal)).chain([libc::SIGCHLD]) {
-        action(signal, Some(handle as *const () as libc::sighandler_t));
-    }
     Ok(())
 }
 
@@ -106,15 +136,21 @@ pub(crate) fn take() -> Option<Caught> {
     })
 }
 
+pub(super) fn caller_ignores_sigpipe() -> bool {
+    PIPE_WAS_IGNORED.load(SeqCst)
+}
+
 /// In a child that is about to exec: gives back the SIGPIPE that our own caller gave us.
 pub(super) fn restore_sigpipe() {
-    if PIPE_WAS_IGNORED.load(SeqCst) {
+    if caller_ignores_sigpipe() {
         action(libc::SIGPIPE, Some(libc::SIG_IGN));
     }
 }
 
 /// Ends this process as `signal` would have. Returns only where that cannot be done, as in PID 1.
 pub fn die_of(signal: c_int) {
+    // After Ctrl-\ our core file would take the place of the command's.
+    let _ = setrlimit(Resource::Core, Rlimit { current: Some(0), maximum: Some(0) });
     action(signal, Some(libc::SIG_DFL));
     // SAFETY: the call takes only a number.
     unsafe { libc::raise(signal) };
