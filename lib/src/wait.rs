@@ -5,11 +5,11 @@ use std::time::Duration;
 
 use crate::error::{Error, IoContext, Result};
 use crate::ledger::Ledger;
-use crate::ledger::queue::{HEARTBEAT, Place, Ticket};
+use crate::ledger::queue::{HEARTBEAT, Place, Ring, Ticket};
 use crate::line::{Line, Refusal};
 use crate::names::{Acquisition, later};
 use crate::rules::turn::{Turn, Want, Wish};
-use crate::rules::{Claim, Filter, Watch, World};
+use crate::rules::{Claim, Filter, Target, Watch, World};
 use crate::sys::{self, signal};
 
 /// The first of a class looks this often unasked, in case a writer was killed before it could ring.
@@ -29,13 +29,29 @@ struct Request<'a> {
     prepare: &'a mut dyn FnMut() -> Result<()>,
 }
 
-/// Why an attempt has to be made again.
+/// Why a request has to wait.
 struct Setback {
-    waiting: Line,
-    /// What the reservations in the way depend on. `None` if only the queue is in the way.
-    watch: Option<Watch>,
-    /// Whether a later waiter for the same thing may be free to go although we are not.
-    personal: bool,
+    /// What the reservations in the way depend on.
+    watch: Watch,
+    /// The earlier waiter that comes first, if only the queue is in the way.
+    behind: Option<Earlier>,
+    /// Whether a job id of ours is in use.
+    named: bool,
+}
+
+struct Earlier {
+    place: Place,
+    wish: Wish,
+    /// Whether it has to wait itself.
+    blocked: bool,
+}
+
+/// What one transaction came to.
+enum Attempt {
+    /// The receipts, or refusals that are final.
+    Over(Vec<Line>),
+    /// With the line that says what we wait for.
+    Again(Setback, Box<Line>),
 }
 
 impl Ledger {
@@ -84,45 +100,41 @@ impl Ledger {
         );
         Ok(lines.collect())
     }
-
-    /// The running waiters, in order: all, or those before `end`.
-    fn wishes(&self, end: Option<&Place>) -> (Vec<Place>, Vec<Wish>) {
-        let places = self
-            .queue
-            .places()
-            .unwrap_or_default()
-            .into_iter()
-            .take_while(|place| end.is_none_or(|end| place < end));
-        places.filter_map(|place| self.queue.wish(&place, true).map(|wish| (place, wish))).unzip()
-    }
 }
 
 impl Request<'_> {
     fn run(mut self, waiting: &mut dyn FnMut(Line)) -> Result<Vec<Line>> {
-        let setback = match self.attempt(None)? {
-            Ok(lines) => return Ok(lines),
-            Err(setback) => setback,
+        let (Setback { named, .. }, line) = match self.attempt(None)? {
+            Attempt::Over(lines) => return Ok(lines),
+            Attempt::Again(setback, line) => (setback, line),
         };
-        let ticket = self.ledger.queue.join(self.wish.clone())?;
-        waiting(setback.waiting);
-        let (mut watched, mut pause) = (HashSet::new(), REMOTE_LOOKS.0);
+        let (ticket, remote) = (self.ledger.queue.join(self.wish.clone(), named)?, self.ledger.is_remote());
+        if remote {
+            ticket.keep_fresh();
+        }
+        waiting(*line);
+        let (mut watched, mut pause, mut called) = (HashSet::new(), REMOTE_LOOKS.0, false);
         // The first round also catches a release from before we had a bell.
         loop {
-            let predecessor = ticket.predecessor();
-            let setback = match self.attempt(Some(&ticket.place))? {
-                Ok(lines) => return Ok(lines),
-                Err(setback) => setback,
+            let (predecessor, now) = (ticket.predecessor(), sys::uptime());
+            // Unless we were called, the answer is most likely no, which a read can give without the writer lock.
+            let looks = !called && !remote && now < self.deadline;
+            let setback = match if looks { self.look(&ticket.place)? } else { None } {
+                Some(setback) => setback,
+                None => match self.attempt(Some(&ticket.place))? {
+                    Attempt::Over(lines) => return Ok(lines),
+                    Attempt::Again(setback, _) => setback,
+                },
             };
-            let mut wake_at = [self.wish.patient_until, self.deadline]
-                .into_iter()
-                .find(|&at| at > sys::uptime())
-                .unwrap_or_default();
+            let mut wake_at =
+                if now < self.wish.patient_until { self.wish.patient_until } else { self.deadline };
             if predecessor.is_none() {
-                let look = if self.ledger.is_remote() { sys::jitter(pause) } else { LOCAL_LOOK };
+                let look = if remote { sys::jitter(pause) } else { LOCAL_LOOK };
                 pause = (pause * 3 / 2).min(REMOTE_LOOKS.1);
-                wake_at = wake_at.min(sys::uptime() + look.min(self.lead(&ticket, setback, &mut watched)?));
+                wake_at = wake_at.min(sys::uptime() + look.min(self.lead(&ticket, &setback, &mut watched)?));
             }
-            self.sleep(&ticket, predecessor.as_ref(), wake_at)?;
+            let ahead = predecessor.or(setback.behind.map(|earlier| earlier.place));
+            called = self.sleep(&ticket, ahead.as_ref(), wake_at)?;
         }
     }
 
@@ -130,125 +142,138 @@ impl Request<'_> {
     fn lead(
         &self,
         ticket: &Ticket<'_>,
-        setback: Setback,
+        Setback { watch, behind, named }: &Setback,
         watched: &mut HashSet<Acquisition>,
     ) -> Result<Duration> {
-        let ledger = self.ledger;
-        if setback.personal {
-            let (places, wishes) = ledger.wishes(None);
-            let turns = ledger.read(|world| world.turns(&wishes, sys::uptime()))?;
-            let ready = places
-                .iter()
-                .zip(turns)
-                .filter(|(place, turn)| matches!(turn, Turn::Now) && **place > ticket.place);
-            ready.for_each(|(place, _)| ledger.queue.wake(place));
+        if *named || behind.is_some() {
+            self.call_followers(&ticket.place)?;
         }
-        // Whoever we give way to may be stopped, or stop being blocked, without a word.
-        let Some(watch) = setback.watch else { return Ok(HEARTBEAT) };
-        let all_watched = watch.beacons.len() <= WATCHED_HOLDERS;
-        for holder in watch.beacons.into_iter().take(WATCHED_HOLDERS) {
+        for holder in watch.beacons.iter().take(WATCHED_HOLDERS) {
             if watched.insert(holder.clone()) {
-                ledger.beacons.when_out(&holder, ticket.waker());
+                self.ledger.beacons.when_out(holder, ticket.waker());
             }
         }
-        let lapse = watch.lapse.and_then(|lapse| ledger.clock.until(lapse)).unwrap_or(Duration::MAX);
-        Ok(if all_watched { lapse } else { lapse.min(HEARTBEAT) })
+        let lapse = watch.lapse.and_then(|lapse| self.ledger.clock.until(lapse)).unwrap_or(Duration::MAX);
+        // A waiter whose turn it is can still lose it, without a word, to a request that does not queue.
+        let unsure = behind.as_ref().is_some_and(|earlier| !earlier.blocked);
+        Ok(if unsure || watch.beacons.len() > WATCHED_HOLDERS { lapse.min(HEARTBEAT) } else { lapse })
     }
 
-    fn sleep(&self, ticket: &Ticket<'_>, predecessor: Option<&Place>, until: Duration) -> Result<()> {
+    /// What holds us up may not hold up later waiters for the same thing, and nobody else rings them.
+    fn call_followers(&self, ours: &Place) -> Result<()> {
+        let queue = &self.ledger.queue;
+        let follows = |place: &Place| place > ours && place.class() == ours.class();
+        let mut places = queue.places().unwrap_or_default();
+        let Some(last) = places.iter().rposition(follows) else { return Ok(()) };
+        let (places, wishes): (Vec<Place>, Vec<Wish>) = places
+            .drain(..=last)
+            .filter_map(|place| queue.wish(&place, true).map(|wish| (place, wish)))
+            .unzip();
+        let turns = self.ledger.read(|world| world.turns(&wishes, sys::uptime()))?;
+        let ready =
+            places.iter().zip(turns).filter(|(place, turn)| matches!(turn, Turn::Now) && follows(place));
+        ready.for_each(|(place, _)| queue.wake(place, Ring::Now));
+        Ok(())
+    }
+
+    /// Sleeps until it is time to look again, or the waiter `ahead` has gone. Returns whether we were called.
+    fn sleep(&self, ticket: &Ticket<'_>, ahead: Option<&Place>, mut until: Duration) -> Result<bool> {
         loop {
-            let rung = ticket.sleep(until.saturating_sub(sys::uptime()).min(HEARTBEAT));
-            if signal::pending() {
-                return Err(Error::write("interrupted"));
+            let left = if signal::pending() { Duration::ZERO } else { until.saturating_sub(sys::uptime()) };
+            match ticket.sleep(left.min(HEARTBEAT)) {
+                _ if signal::pending() => return Err(Error::write("interrupted")),
+                Some(Ring::Now) => return Ok(true),
+                Some(Ring::Later) => until = until.min(sys::uptime() + sys::jitter(HEARTBEAT)),
+                None => {}
             }
-            if rung
-                || sys::uptime() >= until
-                || predecessor.is_some_and(|place| !self.ledger.queue.is_attended(place))
-            {
-                return Ok(());
+            if sys::uptime() >= until || ahead.is_some_and(|place| !self.ledger.queue.is_attended(place)) {
+                return Ok(false);
             }
         }
+    }
+
+    /// The setback that a transaction would meet, if a read is enough to tell.
+    fn look(&self, place: &Place) -> Result<Option<Setback>> {
+        self.ledger.read(|world| {
+            for parent in self.claims.iter().filter_map(|claim| claim.parent.clone()) {
+                if world.owned(&Target::job(parent))?.is_err() {
+                    return Ok(None);
+                }
+            }
+            let blocked = !world.blockers(&self.wish)?.is_empty();
+            let behind = if blocked { None } else { self.earlier(world, Some(place))? };
+            let (named, watch) = (world.is_named(&self.wish)?, world.moment.watch.borrow().clone());
+            Ok((blocked || behind.is_some()).then_some(Setback { watch, behind, named }))
+        })
     }
 
     /// One transaction. At the deadline it is judged on reservations alone, and whatever it gives is final.
-    fn attempt(&mut self, place: Option<&Place>) -> Result<std::result::Result<Vec<Line>, Setback>> {
+    fn attempt(&mut self, place: Option<&Place>) -> Result<Attempt> {
         let last = sys::uptime() >= self.deadline;
-        let mut setback = None;
+        let mut again = None;
         let lines = self.ledger.transact(|world| {
-            setback = if last { None } else { self.give_way(world, place)? };
+            // The queue is read only when the reservations would let us in.
+            let free = !last && world.blockers(&self.wish)?.is_empty();
+            let behind = if free { self.earlier(world, place)? } else { None };
+            let named = !last && world.is_named(&self.wish)?;
             let mut lines = world.grant(self.claims)?;
             let refusals: Vec<&Line> = lines.iter().filter(|line| line.is_refusal()).collect();
-            if !refusals.is_empty() {
-                setback = self.contention(&refusals, world).filter(|_| !last);
-            } else if setback.is_some() {
-                // Any refusal cancels the transaction; this one is never shown.
-                lines = vec![Refusal::Active { job: self.claims[0].job.clone(), semaphore: None }.into()];
-            } else {
-                (self.prepare)()?;
-            }
+            let waiting = match &behind {
+                _ if !refusals.is_empty() => contention(self.claims, &refusals).filter(|_| !last),
+                Some(earlier) => {
+                    // Any refusal cancels the transaction; this one is never shown.
+                    lines = vec![Refusal::Active { job: self.claims[0].job.clone(), semaphore: None }.into()];
+                    Some(giving_way(&self.wish, &earlier.wish))
+                }
+                None => (self.prepare)().map(|()| None)?,
+            };
+            again = waiting.map(|line| {
+                Attempt::Again(
+                    Setback { watch: world.moment.watch.borrow().clone(), behind, named },
+                    line.into(),
+                )
+            });
             Ok(lines)
         })?;
-        Ok(setback.map_or(Ok(lines), Err))
+        Ok(again.unwrap_or(Attempt::Over(lines)))
     }
 
-    /// A setback if an earlier waiter comes first.
-    fn give_way(&self, world: &World<'_>, place: Option<&Place>) -> Result<Option<Setback>> {
-        // The queue is read only when the reservations would let us in.
-        if !world.blockers(&self.wish)?.is_empty() {
-            return Ok(None);
-        }
-        let (_, mut queue) = self.ledger.wishes(place);
-        if !queue.iter().any(|earlier| self.wish.competes_with(earlier)) {
-            return Ok(None);
-        }
-        queue.push(self.wish.clone());
-        let Some(&Turn::After(at)) = world.turns(&queue, sys::uptime())?.last() else { return Ok(None) };
-        let mut pairs =
-            self.wish.wants.iter().flat_map(|ours| queue[at].wants.iter().map(move |theirs| (ours, theirs)));
-        Ok(pairs.find(|(ours, theirs)| ours.competes_with(theirs)).map(|(ours, theirs)| {
-            let path = ours.contested_path(theirs).cloned();
-            let semaphore = ours.semaphore.clone().filter(|_| path.is_none());
-            let waiting =
-                Line::Waiting { job: ours.job.clone(), path, semaphore, holder: Some(theirs.holder.clone()) };
-            Setback { waiting, watch: None, personal: true }
-        }))
+    /// The waiter that comes first, among all or those before `place`.
+    fn earlier(&self, world: &World<'_>, place: Option<&Place>) -> Result<Option<Earlier>> {
+        let (queue, mut last_read) = (&self.ledger.queue, None);
+        let places = queue.places().unwrap_or_default().into_iter();
+        let mut wishes = places
+            .take_while(|other| place.is_none_or(|ours| other < ours))
+            .filter_map(|other| queue.wish(last_read.insert(other), true));
+        let first = world.first_before(&self.wish, &mut wishes, sys::uptime())?;
+        Ok(first.zip(last_read).map(|((wish, blocked), place)| Earlier { place, wish, blocked }))
     }
+}
 
-    /// A setback if time alone could lift every one of these refusals.
-    fn contention(&self, refusals: &[&Line], world: &World<'_>) -> Option<Setback> {
-        let waiting = |refusal: &&Line| match refusal {
-            Line::Refused(Refusal::Held { path, by }) => {
-                let job =
-                    self.claims.iter().find(|claim| claim.paths.binary_search(path).is_ok())?.job.clone();
-                Some(Line::Waiting {
-                    job,
-                    path: Some(path.clone()),
-                    semaphore: None,
-                    holder: Some(by.job.lease.holder.clone()),
-                })
-            }
-            Line::Refused(Refusal::Full { semaphore, .. }) => Some(Line::Waiting {
-                job: self.claims[0].job.clone(),
-                path: None,
-                semaphore: Some(semaphore.clone()),
-                holder: None,
-            }),
-            Line::Refused(Refusal::Active { job, semaphore }) => Some(Line::Waiting {
-                job: job.clone(),
-                path: None,
-                semaphore: semaphore.clone(),
-                holder: None,
-            }),
-            _ => None,
-        };
-        let passing = |line: &&Line| {
-            matches!(
-                line,
-                Line::Refused(Refusal::Held { .. } | Refusal::Full { .. } | Refusal::Active { .. })
-            )
-        };
-        let personal = refusals.iter().any(|line| matches!(line, Line::Refused(Refusal::Active { .. })));
-        let waiting = refusals.first().filter(|_| refusals.iter().all(passing)).and_then(waiting)?;
-        Some(Setback { waiting, watch: Some(world.moment.watch.borrow().clone()), personal })
-    }
+/// The `waiting` line of a request that lets a competing one go first.
+fn giving_way(wish: &Wish, earlier: &Wish) -> Line {
+    let mut pairs = wish.wants.iter().flat_map(|ours| earlier.wants.iter().map(move |theirs| (ours, theirs)));
+    let (ours, theirs) = pairs.find(|(ours, theirs)| ours.competes_with(theirs)).expect("the two compete");
+    let path = ours.contested_path(theirs).cloned();
+    let semaphore = ours.semaphore.clone().filter(|_| path.is_none());
+    Line::Waiting { job: ours.job.clone(), path, semaphore, holder: Some(theirs.holder.clone()) }
+}
+
+/// The `waiting` line for these refusals, if time alone could lift every one.
+fn contention(claims: &[Claim], refusals: &[&Line]) -> Option<Line> {
+    let passing = |line: &&Line| {
+        matches!(line, Line::Refused(Refusal::Held { .. } | Refusal::Full { .. } | Refusal::Active { .. }))
+    };
+    let (job, path, semaphore, holder) = match refusals.first().filter(|_| refusals.iter().all(passing))? {
+        Line::Refused(Refusal::Held { path, by }) => {
+            let claim = claims.iter().find(|claim| claim.paths.binary_search(path).is_ok())?;
+            (&claim.job, Some(path.clone()), None, Some(by.job.lease.holder.clone()))
+        }
+        Line::Refused(Refusal::Full { semaphore, .. }) => {
+            (&claims[0].job, None, Some(semaphore.clone()), None)
+        }
+        Line::Refused(Refusal::Active { job, semaphore }) => (job, None, semaphore.clone(), None),
+        _ => return None,
+    };
+    Some(Line::Waiting { job: job.clone(), path, semaphore, holder })
 }

@@ -11,15 +11,16 @@ use std::collections::HashSet;
 use std::fs::{self, File};
 use std::io::{self, Read, Write};
 use std::os::fd::AsFd;
-use std::os::unix::fs::OpenOptionsExt;
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use crate::error::{IoContext, Result};
-use crate::rules::turn::{Want, Wish};
+use crate::rules::turn::Wish;
 use crate::store::dir::{Maker, names_in};
 use crate::store::oid::Hash;
-use crate::sys::{self, lock::is_locked};
+use crate::sys;
+use crate::sys::lock::{in_background, is_locked};
 
 /// How often a waiter touches its ticket.
 pub(crate) const HEARTBEAT: Duration = Duration::from_millis(400);
@@ -27,6 +28,17 @@ pub(crate) const HEARTBEAT: Duration = Duration::from_millis(400);
 const STALE: Duration = Duration::from_secs(1);
 /// A ticket is written under a name that starts with this, and numbered once it is locked.
 const DRAFT: char = '.';
+/// A change wakes this many waiters that compete with each other. Only one can win, so the rest look later.
+const RIVALS_WOKEN: usize = 3;
+
+/// What a bell says.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Ring {
+    /// It may be your turn.
+    Now,
+    /// Something has changed, but others come first.
+    Later,
+}
 
 pub(crate) struct Queue {
     runtime: PathBuf,
@@ -47,7 +59,7 @@ pub(crate) struct Ticket<'q> {
 }
 
 impl Place {
-    fn class(&self) -> &str {
+    pub fn class(&self) -> &str {
         self.0.rsplit('-').next().unwrap_or_default()
     }
 }
@@ -102,18 +114,28 @@ impl Queue {
     /// Wakes the first running waiter of each class that is `concerned`.
     pub fn ring(&self, concerned: &dyn Fn(&Wish) -> bool) {
         let (places, mut seen) = (self.places().unwrap_or_default(), HashSet::new());
+        let mut woken: Vec<Wish> = Vec::new();
         for place in &places {
-            if !seen.contains(place.class())
-                && let Some(wish) = self.wish(place, true)
-            {
-                seen.insert(place.class());
-                concerned(&wish).then(|| self.wake(place));
+            if seen.contains(place.class()) {
+                continue;
+            }
+            let Some(wish) = self.wish(place, true) else {
+                // If it is only stopped, it hears this when it goes on.
+                self.wake(place, Ring::Now);
+                continue;
+            };
+            seen.insert(place.class());
+            if concerned(&wish) {
+                let crowded = woken.iter().filter(|rival| rival.competes_with(&wish)).nth(RIVALS_WOKEN - 1);
+                let ring = if crowded.is_some() { Ring::Later } else { Ring::Now };
+                self.wake(place, ring);
+                woken.extend((ring == Ring::Now).then_some(wish));
             }
         }
     }
 
-    pub fn wake(&self, place: &Place) {
-        ring_bell(&self.bell(&place.0));
+    pub fn wake(&self, place: &Place, ring: Ring) {
+        ring_bell(&self.bell(&place.0), ring);
     }
 
     /// Removes what dead waiters left.
@@ -128,15 +150,16 @@ impl Queue {
         }
     }
 
-    pub fn join(&self, wish: Wish) -> Result<Ticket<'_>> {
+    /// With `named`, only waiters with the same job ids are of its class.
+    pub fn join(&self, wish: Wish, named: bool) -> Result<Ticket<'_>> {
         let nonce = sys::random() as u32;
         let draft = self.ticket(&format!("{DRAFT}{nonce:08x}"));
         let join = || -> io::Result<Ticket<'_>> {
             let maker = Maker::like(&self.runtime)?;
             let file = maker.file(&draft, 0o666, &serde_json::to_vec(&wish)?)?;
             file.lock()?;
-            let class =
-                Hash::Sha1.digest(&serde_json::to_vec(&Vec::from_iter(wish.wants.iter().map(Want::thing)))?);
+            let things = wish.wants.iter().map(|want| (want.thing(), named.then_some(&want.job)));
+            let class = Hash::Sha1.digest(&serde_json::to_vec(&Vec::from_iter(things))?);
             let last = self.places()?.pop().and_then(|last| last.0.split('-').next()?.parse::<u64>().ok());
             let place = Place(format!(
                 "{:019}-{nonce:08x}-{:.16}",
@@ -158,8 +181,8 @@ fn open_bell(path: &Path) -> io::Result<File> {
     File::options().read(true).write(true).custom_flags(libc::O_NONBLOCK | libc::O_NOFOLLOW).open(path)
 }
 
-fn ring_bell(path: &Path) {
-    let _ = open_bell(path).and_then(|mut bell| bell.write(&[0]));
+fn ring_bell(path: &Path, ring: Ring) {
+    let _ = open_bell(path).and_then(|mut bell| bell.write(&[ring as u8]));
 }
 
 impl Ticket<'_> {
@@ -174,19 +197,39 @@ impl Ticket<'_> {
     /// Something for another thread to wake us with.
     pub fn waker(&self) -> impl FnOnce() + Send + 'static {
         let path = self.queue.bell(&self.place.0);
-        move || ring_bell(&path)
+        move || ring_bell(&path, Ring::Now)
     }
 
-    /// Shows that we are running, and sleeps for `timeout` at most. Returns whether we may have been rung.
-    pub fn sleep(&self, timeout: Duration) -> bool {
-        let _ = self.file.set_modified(SystemTime::now());
-        match self.bell.as_ref() {
-            Some(mut bell) => {
-                sys::sleep_on([bell.as_fd()], timeout) == [true] && bell.read(&mut [0; 256]).is_ok()
+    /// Goes on touching the ticket from another thread, for a waiter whose attempts take long.
+    pub fn keep_fresh(&self) {
+        let Ok(file) = self.file.try_clone() else { return };
+        let _ = in_background(move || {
+            while file.metadata().is_ok_and(|meta| meta.nlink() > 0) {
+                touch(&file);
+                std::thread::sleep(HEARTBEAT);
             }
-            None => sys::sleep_on([], timeout).is_empty(),
-        }
+        });
     }
+
+    /// Shows that we are running, and sleeps until we are rung, or for `timeout` at most.
+    pub fn sleep(&self, timeout: Duration) -> Option<Ring> {
+        touch(&self.file);
+        let Some(mut bell) = self.bell.as_ref() else {
+            sys::sleep_on([], timeout);
+            return Some(Ring::Now);
+        };
+        if sys::sleep_on([bell.as_fd()], timeout) != [true] {
+            return None;
+        }
+        touch(&self.file);
+        let mut rings = [0; 256];
+        let count = bell.read(&mut rings).ok()?;
+        Some(if rings[..count].contains(&(Ring::Now as u8)) { Ring::Now } else { Ring::Later })
+    }
+}
+
+fn touch(ticket: &File) {
+    let _ = ticket.set_modified(SystemTime::now());
 }
 
 impl Drop for Ticket<'_> {

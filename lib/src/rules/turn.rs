@@ -74,6 +74,14 @@ impl Wish {
         self.wants.iter().map(Want::thing).eq(other.wants.iter().map(Want::thing))
     }
 
+    fn gives_way_to(&self, earlier: &Self, theirs: &Verdict, now: Duration) -> bool {
+        let in_line = matches!(theirs.turn, Turn::After(_)) && self.wants_the_same_as(earlier);
+        let we_block_it = self.wants.iter().any(|want| theirs.blockers.contains(&want.holder));
+        (theirs.blockers.is_empty() || in_line || now < self.patient_until)
+            && !we_block_it
+            && self.competes_with(earlier)
+    }
+
     /// Whether this change may bring the wish closer.
     pub fn is_touched_by(&self, change: &Loosened) -> bool {
         self.wants.iter().any(|want| {
@@ -84,42 +92,79 @@ impl Wish {
     }
 }
 
+/// A waiter's turn, and the holders that it is waiting for: itself, or through a waiter that it gives way to.
+struct Verdict {
+    turn: Turn,
+    blockers: HashSet<Holder>,
+}
+
 impl World<'_> {
     /// Where each of `queue`, in order of arrival, stands at the uptime `now`.
     pub(crate) fn turns(&self, queue: &[Wish], now: Duration) -> Result<Vec<Turn>> {
-        // For each waiter, the holders that it is waiting for: itself, or through a waiter that it gives way to.
-        let mut blockers: Vec<HashSet<Holder>> = Vec::new();
-        let mut turns = Vec::new();
-        for wish in queue {
-            let mut own = self.blockers(wish)?;
-            let gives_way = |&at: &usize| {
-                let (earlier, theirs) = (&queue[at], &blockers[at]);
-                let in_line = matches!(turns[at], Turn::After(_)) && wish.wants_the_same_as(earlier);
-                let we_block_it = wish.wants.iter().any(|want| theirs.contains(&want.holder));
-                (theirs.is_empty() || in_line || now < wish.patient_until)
-                    && !we_block_it
-                    && wish.competes_with(earlier)
-            };
-            let turn = match own.is_empty() {
-                true => (0..turns.len()).find(gives_way).map_or(Turn::Now, Turn::After),
+        let mut verdicts = Vec::new();
+        self.judge(queue, &mut verdicts, now)?;
+        Ok(verdicts.into_iter().map(|verdict| verdict.turn).collect())
+    }
+
+    /// The first of `earlier` that `wish` gives way to, and whether reservations hold that one up.
+    /// No more of the queue is read than that takes.
+    pub(crate) fn first_before(
+        &self,
+        wish: &Wish,
+        earlier: &mut dyn Iterator<Item = Wish>,
+        now: Duration,
+    ) -> Result<Option<(Wish, bool)>> {
+        let (mut queue, mut verdicts) = (Vec::new(), Vec::new());
+        for other in earlier {
+            let (at, competes) = (queue.len(), wish.competes_with(&other));
+            queue.push(other);
+            if competes {
+                self.judge(&queue, &mut verdicts, now)?;
+                if wish.gives_way_to(&queue[at], &verdicts[at], now) {
+                    return Ok(queue.pop().map(|other| (other, !verdicts[at].blockers.is_empty())));
+                }
+            }
+        }
+        Ok(None)
+    }
+
+    /// Adds the verdicts on those of `queue` that have none yet.
+    fn judge(&self, queue: &[Wish], verdicts: &mut Vec<Verdict>, now: Duration) -> Result<()> {
+        for wish in &queue[verdicts.len()..] {
+            let mut blockers = self.blockers(wish)?;
+            let gives_way = |&at: &usize| wish.gives_way_to(&queue[at], &verdicts[at], now);
+            let turn = match blockers.is_empty() {
+                true => (0..verdicts.len()).find(gives_way).map_or(Turn::Now, Turn::After),
                 false => Turn::Blocked,
             };
             if let Turn::After(at) = turn {
-                own.clone_from(&blockers[at]);
+                blockers.clone_from(&verdicts[at].blockers);
             }
-            blockers.push(own);
-            turns.push(turn);
+            verdicts.push(Verdict { turn, blockers });
         }
-        Ok(turns)
+        Ok(())
+    }
+
+    /// Whether a job id of `wish` is in use. That blocks it, or lets it past, where others for the same thing
+    /// are not.
+    pub(crate) fn is_named(&self, wish: &Wish) -> Result<bool> {
+        for Want { job, semaphore, .. } in &wish.wants {
+            let slot = semaphore.as_ref().map(|name| self.state.slot(name, job)).transpose()?.flatten();
+            if slot.is_some() || self.state.job(job)?.is_some() {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 
     /// The holders of the reservations and slots that are in a wish's way.
     pub(crate) fn blockers(&self, wish: &Wish) -> Result<HashSet<Holder>> {
         let mut holders = HashSet::new();
+        let own: HashSet<&JobId> = wish.wants.iter().map(|want| &want.job).collect();
         for want in &wish.wants {
             for path in want.paths.iter() {
                 let others =
-                    self.holding(path, want.mode)?.into_iter().filter(|by| by.job.lease.job != want.job);
+                    self.holding(path, want.mode)?.into_iter().filter(|by| !own.contains(&by.job.lease.job));
                 holders.extend(others.map(|by| by.job.lease.holder.clone()));
             }
             if let Some(job) = self.state.job(&want.job)?.filter(|_| !want.replace && !want.paths.is_empty())
