@@ -59,8 +59,7 @@ fn a_command_that_survives_both_still_holds_the_paths() {
 #[test]
 fn a_daemon_does_not_keep_the_paths_of_a_wrapper_that_dies_after_its_command() {
     let sandbox = Sandbox::new();
-    let mut with =
-        sandbox.with("x", &format!("{DAEMON}; echo ready $$; until [ -e go ]; do sleep 0.01; done"));
+    let with = sandbox.with("x", &format!("{DAEMON}; echo ready $$; until [ -e go ]; do sleep 0.01; done"));
     let shell = with.ready()[0];
     with.suspend();
     sandbox.write("go", "");
@@ -74,7 +73,7 @@ fn a_daemon_does_not_keep_the_paths_of_a_wrapper_that_dies_after_its_command() {
 fn a_killed_container_holds_nothing() {
     let sandbox = Sandbox::new();
     sandbox.run("sem create gpu --capacity 2").ok();
-    let script = format!("exec git-locks with --job j --sem gpu x y -- sh -c '{HOLD}'");
+    let script = format!("git-locks with --job j --sem gpu x y -- sh -c '{HOLD}'; true");
     let mut container = sandbox.container(&["--mount-proc"], &script);
     container.ready();
     assert_eq!(sandbox.state_of("x"), "held");

@@ -95,8 +95,9 @@ impl Ledger {
         let (tenure, claims) = (Tenure::new(self, &claim, renews), std::slice::from_ref(&claim));
         signal::catch().map_err(|error| Error::write(format!("cannot catch signals: {error}")))?;
 
-        let mut beacon: Option<File> = None;
+        let (mut beacon, mut planned): (Option<File>, bool) = (None, false);
         let granted = self.claim_and(claims, wait, say, &mut || {
+            planned = true;
             if beacon.is_none() && claim.tether.is_some() {
                 beacon = Some(self.beacons.light(&claim.acquisition)?);
             }
@@ -106,7 +107,12 @@ impl Ledger {
             Ok(lines) => lines,
             Err(error) => {
                 self.beacons.remove(&claim.acquisition);
-                return signal::take().map(Ending::from).ok_or(error);
+                let caught = signal::take().ok_or(error)?;
+                if planned && self.is_remote() {
+                    // The signal may have cut short a push that the server had already taken.
+                    let _ = tenure.finish();
+                }
+                return Ok(caught.into());
             }
         };
         let refusal = match lines.iter().any(|line| matches!(line, Line::MissingSemaphore(_))) {

@@ -6,12 +6,24 @@ use std::sync::mpsc;
 use std::thread;
 use std::time::Duration;
 
-use super::{signal, uptime};
+use super::signal::{self, HeldOff};
+use super::uptime;
 
 /// Locks `file` exclusively, in the kernel's queue, waiting for `limit` at most. Closing it unlocks it.
 pub(crate) fn lock_within(file: File, limit: Duration) -> io::Result<File> {
+    lock_guarded(file, limit, || None).map(|(file, _)| file)
+}
+
+/// The same, with a `guard` that is in force from before the lock is taken. A Ctrl-Z that came just after would
+/// otherwise suspend us with the lock, and hold up everyone else.
+pub(crate) fn lock_guarded(
+    file: File,
+    limit: Duration,
+    guard: fn() -> Option<HeldOff>,
+) -> io::Result<(File, Option<HeldOff>)> {
+    let mut held = guard();
     match file.try_lock() {
-        Ok(()) => return Ok(file),
+        Ok(()) => return Ok((file, held)),
         Err(TryLockError::Error(error)) => return Err(error),
         Err(TryLockError::WouldBlock) => {}
     }
@@ -21,11 +33,13 @@ pub(crate) fn lock_within(file: File, limit: Duration) -> io::Result<File> {
     let deadline = uptime() + limit;
     while uptime() < deadline {
         if let Ok(locked) = receiver.recv_timeout(Duration::from_millis(100)) {
-            return locked;
+            return Ok((locked?, held));
         }
+        drop(held);
         if signal::pending() {
             return Err(io::ErrorKind::Interrupted.into());
         }
+        held = guard();
     }
     let why = format!("another process has held this lock for {} seconds; is it stopped?", limit.as_secs());
     Err(io::Error::new(io::ErrorKind::TimedOut, why))
@@ -33,7 +47,7 @@ pub(crate) fn lock_within(file: File, limit: Duration) -> io::Result<File> {
 
 /// Runs `work` on a thread that takes no signals, so that holding them off on this thread is enough.
 pub(crate) fn in_background(work: impl FnOnce() + Send + 'static) -> io::Result<()> {
-    let _inherited = signal::HeldOff::new();
+    let _inherited = HeldOff::new();
     thread::Builder::new().stack_size(64 << 10).spawn(work).map(drop)
 }
 
