@@ -2,6 +2,7 @@ CARGO ?= cargo
 export CARGO_TARGET_DIR ?= target
 export PREFIX ?= $(HOME)/.local
 export DESTDIR
+MAKEFLAGS += --no-print-directory
 
 RELEASE := $(CARGO_TARGET_DIR)/release
 STATIC := $(CARGO_TARGET_DIR)/static
