@@ -62,9 +62,10 @@ lint:
 	RUSTDOCFLAGS='-D warnings' $(CARGO) doc --locked --workspace --no-deps
 	shellcheck .ci/run scripts/* completions/git-locks.bash
 
-# The long runs: the tests that are marked `ignore`, on optimised code.
+# The long runs, on optimised code: the fuzzers of the store, which do more there, and the tests marked `ignore`.
 soak:
 	scripts/needs test soak
+	$(CARGO) test --locked --release --lib store::
 	$(CARGO) test --locked --release --no-fail-fast -- --ignored --nocapture --test-threads=1
 
 bench: all static
