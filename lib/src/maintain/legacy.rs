@@ -1,9 +1,8 @@
 //! The Bash tool's entries, which are refs in its first layout and paths in one tree in its second.
 
-use std::cmp::Reverse;
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
-use super::Finding;
+use super::{Finding, highest_first, or_damage};
 use crate::error::{Error, Result};
 use crate::names::SemName;
 use crate::state::record::{Origin, Record};
@@ -12,80 +11,128 @@ use crate::store::object::{Kind, Object};
 use crate::store::oid::Oid;
 use crate::tree::tree_entries;
 
-/// Adds every file below `tree` to `entries`.
-pub(super) fn list_tree(
-    objects: &dyn Objects,
-    tree: Oid,
-    at: &str,
-    entries: &mut Vec<(String, Oid)>,
-) -> Result<()> {
-    let object = objects.read(tree, Kind::Tree)?;
-    // `sem/NAME/slots/` is as deep as the layout goes.
-    let listed = tree_entries(object.body(), tree.hash()).filter(|_| at.matches('/').count() <= 3);
-    for entry in
-        listed.ok_or_else(|| Error::read(format!("the tree {tree} is not in the Bash tool's layout")))?
-    {
-        let name = format!("{at}{}", String::from_utf8_lossy(entry.name));
-        if entry.is_tree {
-            list_tree(objects, entry.id, &format!("{name}/"), entries)?;
-        } else {
-            entries.push((name, entry.id));
-        }
-    }
-    Ok(())
+/// What an old store holds, and what is wrong with it.
+#[derive(Default)]
+pub(super) struct Legacy {
+    records: Vec<Record>,
+    /// The blob of each record that was read from an entry.
+    blobs: Vec<Oid>,
+    /// The entries below `paths/`.
+    index: BTreeMap<String, Oid>,
+    findings: Vec<Finding>,
 }
 
-/// The records that `entries` hold, with fences and slot numbers, and what is wrong with them.
-pub(super) fn read(objects: &dyn Objects, entries: &[(String, Oid)]) -> Result<(Vec<Record>, Vec<Finding>)> {
-    let (mut records, mut findings) = (Vec::new(), Vec::new());
-    let mut path_entries: BTreeMap<&str, Oid> = BTreeMap::new();
-    let mut listed = Vec::new();
-    for (name, id) in entries {
-        match name.split('/').collect::<Vec<&str>>()[..] {
-            ["dirs", _] | ["sem", _, "gen"] => {}
-            ["paths", hash] => drop(path_entries.insert(hash, *id)),
-            _ => match objects
-                .read(*id, Kind::Blob)
-                .and_then(|blob| Record::parse(*id, blob.body(), Origin::Bash))
-            {
-                Ok(record) if old_name(&record) == *name => {
-                    if let Record::Job(_, paths) = &record {
-                        listed.push((name, *id, paths.clone()));
-                    }
-                    records.push(record);
-                }
-                Ok(record) => findings.push(Finding::new(
-                    "record",
-                    name,
-                    format_args!("it holds the record of {}", old_name(&record)),
-                )),
-                Err(error) if error.damage => {
-                    findings.push(Finding::new("record", name, error.without_advice()))
-                }
-                Err(error) => return Err(error),
-            },
-        }
+/// Whether an entry only served to make two of that tool's transactions collide. It outlives their locks.
+pub(super) fn is_token(name: &str) -> bool {
+    matches!(name.split('/').collect::<Vec<&str>>()[..], ["dirs", _] | ["sem", _, "gen"])
+}
+
+impl Legacy {
+    pub fn of(objects: &dyn Objects, entries: &[(String, Oid)]) -> Result<Self> {
+        let mut old = Self::default();
+        entries.iter().try_for_each(|(name, id)| old.add(objects, name, *id))?;
+        Ok(old)
     }
-    let all_read = findings.is_empty();
-    for (name, id, paths) in listed {
-        for path in paths.iter() {
-            let hash = Object::new(Kind::Blob, path.as_str().as_bytes()).id(id.hash()).to_string();
-            if path_entries.remove(hash.as_str()) != Some(id) {
-                findings.push(Finding::new(
-                    "index-missing",
-                    name,
-                    format_args!("it lists '{path}', and paths/{hash} does not lead to it"),
-                ));
+
+    pub fn of_tree(objects: &dyn Objects, tree: Oid) -> Result<Self> {
+        let mut old = Self::default();
+        old.add_tree(objects, "", tree)?;
+        Ok(old)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.records.is_empty() && self.findings.is_empty()
+    }
+
+    fn add_tree(&mut self, objects: &dyn Objects, at: &str, tree: Oid) -> Result<()> {
+        let object = match or_damage(objects.read(tree, Kind::Tree))? {
+            Ok(object) => object,
+            Err(error) => {
+                self.findings.push(Finding::new("tree", at, error.without_advice()));
+                return Ok(());
+            }
+        };
+        // `sem/NAME/slots/` is as deep as the layout goes.
+        let listed = tree_entries(object.body(), tree.hash()).filter(|_| at.matches('/').count() <= 3);
+        let foreign = || Error::read(format!("the tree {tree} is not in the Bash tool's layout"));
+        listed.ok_or_else(foreign)?.into_iter().try_for_each(|entry| {
+            let name = format!("{at}{}", String::from_utf8_lossy(entry.name));
+            match entry.is_tree {
+                true => self.add_tree(objects, &(name + "/"), entry.id),
+                false => self.add(objects, &name, entry.id),
+            }
+        })
+    }
+
+    fn add(&mut self, objects: &dyn Objects, name: &str, id: Oid) -> Result<()> {
+        if let Some(hash) = name.strip_prefix("paths/") {
+            self.index.insert(hash.to_owned(), id);
+        } else if !is_token(name) {
+            let blob = objects.read(id, Kind::Blob);
+            match or_damage(blob.and_then(|blob| Record::parse(id, blob.body(), Origin::Bash)))? {
+                Ok(record) if old_name(&record) == name => {
+                    self.records.push(record);
+                    self.blobs.push(id);
+                }
+                Ok(record) => {
+                    let detail = format!("it holds the record of {}", old_name(&record));
+                    self.findings.push(Finding::new("record", name, detail));
+                }
+                Err(error) => self.findings.push(Finding::new("record", name, error.without_advice())),
             }
         }
+        Ok(())
     }
-    let strays = path_entries.into_keys().filter(|_| all_read);
-    findings.extend(
-        strays
-            .map(|hash| Finding::new("index-stray", format_args!("paths/{hash}"), "no job lists this path")),
-    );
-    number(&mut records);
-    Ok((records, findings))
+
+    /// Adds a finding wherever `paths/` and the jobs disagree. What cannot be read is no evidence of that.
+    pub fn with_index_checked(mut self) -> Self {
+        let all_read = self.findings.is_empty();
+        for (record, &id) in self.records.iter().zip(&self.blobs) {
+            let Record::Job(_, paths) = record else { continue };
+            for path in paths.iter() {
+                let hash = Object::new(Kind::Blob, path.as_str().as_bytes()).id(id.hash()).to_string();
+                if self.index.get(&hash) == Some(&id) {
+                    self.index.remove(&hash);
+                } else {
+                    let detail = format!("it lists '{path}', and paths/{hash} does not lead to it");
+                    self.findings.push(Finding::new("index-missing", old_name(record), detail));
+                }
+            }
+        }
+        for hash in self.index.keys().filter(|_| all_read) {
+            let detail = "it leads to no job that lists this path";
+            self.findings.push(Finding::new("index-stray", format_args!("paths/{hash}"), detail));
+        }
+        self
+    }
+
+    /// Adds the records of an earlier import whose entries are gone.
+    pub fn over(mut self, imported: Vec<Record>) -> Self {
+        let names: HashSet<String> = self.records.iter().map(old_name).collect();
+        self.records.extend(imported.into_iter().filter(|record| !names.contains(&old_name(record))));
+        self
+    }
+
+    /// The records, with fences in the order of claiming. The lowest slot numbers go to the slots that last
+    /// longest, which puts the live ones first.
+    pub fn numbered(mut self) -> (Vec<Record>, Vec<Finding>) {
+        highest_first(&mut self.records, |lease| (lease.expires, u64::MAX - lease.claimed));
+        let mut next: HashMap<SemName, u64> = HashMap::new();
+        for record in &mut self.records {
+            if let Record::Slot(slot) = record {
+                let next = next.entry(slot.semaphore.clone()).or_default();
+                slot.number = std::mem::replace(next, *next + 1);
+            }
+        }
+        highest_first(&mut self.records, |lease| (lease.claimed, 0));
+        let leases = self.records.iter_mut().rev().filter_map(|record| match record {
+            Record::Job(job, _) => Some(&mut job.lease),
+            Record::Slot(slot) => Some(&mut slot.lease),
+            Record::Semaphore(_) => None,
+        });
+        leases.zip(1..).for_each(|(lease, fence)| lease.fence = fence);
+        (self.records, self.findings)
+    }
 }
 
 fn old_name(record: &Record) -> String {
@@ -94,24 +141,4 @@ fn old_name(record: &Record) -> String {
         Record::Semaphore(semaphore) => format!("sem/{}/meta", semaphore.name),
         Record::Slot(slot) => format!("sem/{}/slots/{}", slot.semaphore, slot.lease.job),
     }
-}
-
-/// Gives fences in the order of claiming, and the lowest slot numbers to the slots that last longest, which
-/// puts the live ones first.
-fn number(records: &mut [Record]) {
-    records.sort_by_key(|record| Reverse(record.lease().map(|lease| lease.expires)));
-    let mut next: HashMap<SemName, u64> = HashMap::new();
-    for record in records.iter_mut() {
-        if let Record::Slot(slot) = record {
-            let next = next.entry(slot.semaphore.clone()).or_default();
-            slot.number = std::mem::replace(next, *next + 1);
-        }
-    }
-    records.sort_by_key(|record| record.lease().map(|lease| lease.claimed));
-    let leases = records.iter_mut().filter_map(|record| match record {
-        Record::Job(job, _) => Some(&mut job.lease),
-        Record::Slot(slot) => Some(&mut slot.lease),
-        Record::Semaphore(_) => None,
-    });
-    leases.zip(1..).for_each(|(lease, fence)| lease.fence = fence);
 }

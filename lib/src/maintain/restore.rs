@@ -1,9 +1,8 @@
 //! Building a state from loose records, and finding those that cannot stand together.
 
-use std::cmp::Reverse;
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{HashMap, HashSet};
 
-use super::Finding;
+use super::{Finding, highest_first};
 use crate::error::Result;
 use crate::names::{JobId, SemName};
 use crate::path::PathSet;
@@ -25,11 +24,16 @@ pub(super) struct Restored {
 /// Puts `records` into an empty world. Of two that cannot both be live, the one with the higher fence stays,
 /// since that is the one that a fenced resource obeys.
 pub(super) fn restore(world: &mut World<'_>, mut records: Vec<Record>) -> Result<Restored> {
-    records.sort_by_key(|record| Reverse(record.lease().map(|lease| lease.fence)));
+    highest_first(&mut records, |lease| (lease.fence, lease.expires));
     let (mut restored, mut jobs, mut slots) = (Restored::default(), Vec::new(), Vec::new());
+    let mut names: HashSet<String> = HashSet::new();
     for record in records {
         match record {
-            Record::Job(job, paths) => jobs.push((job, paths)),
+            _ if !names.insert(keys::of(&record)) => {
+                let detail = "the tree has a newer record under the same key";
+                restored.dropped.push(Finding::new("record", keys::of(&record), detail));
+            }
+            Record::Job(job, paths) => jobs.push(Some((job, paths))),
             Record::Slot(slot) => slots.push(slot),
             Record::Semaphore(semaphore) => {
                 world.state.put_semaphore(&semaphore)?;
@@ -43,44 +47,45 @@ pub(super) fn restore(world: &mut World<'_>, mut records: Vec<Record>) -> Result
 }
 
 impl Restored {
-    /// Parents go in before their children. Those that are never reached have no top.
-    fn families(&mut self, world: &mut World<'_>, jobs: Vec<(Job, PathSet)>) -> Result<()> {
-        let names: HashSet<JobId> = jobs.iter().map(|(job, _)| job.lease.job.clone()).collect();
-        let mut children: BTreeMap<Option<JobId>, Vec<(Job, PathSet)>> = BTreeMap::new();
-        for (job, paths) in jobs.into_iter().rev() {
-            children
-                .entry(job.parent.clone().filter(|parent| names.contains(parent)))
-                .or_default()
-                .push((job, paths));
-        }
-        let mut next = children.remove(&None).unwrap_or_default();
-        while let Some((job, paths)) = next.pop() {
-            next.extend(children.remove(&Some(job.lease.job.clone())).unwrap_or_default());
-            let subject = keys::job(&job.lease.job);
-            match job.parent.as_ref() {
-                Some(parent) if world.state.job(parent)?.is_none() => {
-                    let list = if names.contains(parent) { &mut self.bereaved } else { &mut self.dropped };
-                    list.push(Finding::new(
-                        "parent-missing",
-                        subject,
-                        format_args!("its parent {parent} is missing or unusable"),
-                    ));
+    /// Each job goes in at its turn, just after its ancestors: they were live when it got its fence.
+    fn families(&mut self, world: &mut World<'_>, mut jobs: Vec<Option<(Job, PathSet)>>) -> Result<()> {
+        let places: HashMap<JobId, usize> =
+            jobs.iter().flatten().map(|(job, _)| job.lease.job.clone()).zip(0..).collect();
+        for turn in 0..jobs.len() {
+            let (mut chain, mut next) = (Vec::new(), Some(turn));
+            while let Some((job, paths)) = next.and_then(|at| jobs[at].take()) {
+                next = job.parent.as_ref().and_then(|parent| places.get(parent).copied());
+                chain.push((job, paths));
+            }
+            let above = chain.last().and_then(|(top, _)| top.parent.as_ref());
+            if let Some(start) = chain.iter().position(|(job, _)| Some(&job.lease.job) == above) {
+                for (job, _) in chain.drain(start..) {
+                    let detail = "its chain of parents runs in a circle";
+                    self.dropped.push(Finding::new("family-cycle", keys::job(&job.lease.job), detail));
                 }
-                _ => match self.fault(world, &job, &paths)? {
-                    Some((check, detail)) => self.dropped.push(Finding::new(check, subject, detail)),
-                    None => {
-                        world.state.add_job(job, paths)?;
-                        self.kept += 1;
-                    }
-                },
+            }
+            while let Some((job, paths)) = chain.pop() {
+                let had_parent = job.parent.as_ref().is_some_and(|parent| places.contains_key(parent));
+                self.admit(world, job, paths, had_parent)?;
             }
         }
-        let cyclic = children.into_values().flatten().map(|(job, _)| keys::job(&job.lease.job));
-        self.dropped.extend(
-            cyclic.map(|subject| {
-                Finding::new("family-cycle", subject, "its chain of parents runs in a circle")
-            }),
-        );
+        Ok(())
+    }
+
+    fn admit(&mut self, world: &mut World<'_>, job: Job, paths: PathSet, had_parent: bool) -> Result<()> {
+        let subject = keys::job(&job.lease.job);
+        if let Some(parent) = &job.parent
+            && world.state.job(parent)?.is_none()
+        {
+            let detail = format!("its parent {parent} is missing or unusable");
+            let list = if had_parent { &mut self.bereaved } else { &mut self.dropped };
+            list.push(Finding::new("parent-missing", subject, detail));
+        } else if let Some((check, detail)) = self.fault(world, &job, &paths)? {
+            self.dropped.push(Finding::new(check, subject, detail));
+        } else {
+            world.state.add_job(job, paths)?;
+            self.kept += 1;
+        }
         Ok(())
     }
 

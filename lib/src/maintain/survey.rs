@@ -2,13 +2,13 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::Finding;
+use super::{Finding, highest_first, or_damage};
 use crate::error::{Error, Result};
 use crate::state::history::Page;
 use crate::state::record::{Origin, Record};
 use crate::state::{State, index_keys, keys, nothing, read_record};
 use crate::store::Snapshot;
-use crate::store::object::Kind;
+use crate::store::object::{Kind, Object};
 use crate::store::oid::Oid;
 use crate::store::refs::STATE;
 use crate::tree::{Met, Tree};
@@ -22,8 +22,8 @@ pub(super) struct Survey {
     recent: Option<Page>,
     /// What could not be read, or does not fit.
     pub findings: Vec<Finding>,
-    /// Whether every node was read.
-    pub complete: bool,
+    /// For each node that was lost, in order, the last key before it and the first after it.
+    gaps: Vec<(Vec<u8>, Option<Vec<u8>>)>,
     pub entries: usize,
     index: Vec<Vec<u8>>,
     /// Jobs whose records could not be read.
@@ -36,41 +36,43 @@ impl Survey {
         let opened = snapshot.commit().and_then(|commit| {
             commit.map(|commit| Ok((commit.tree, State::message(&commit)?.0))).transpose()
         });
-        let Some(opened) = survey.note("tree", STATE, opened)? else { return Ok(survey) };
-        let (root, recent) = opened.unzip();
-        (survey.recent, survey.complete) = (Some(recent.unwrap_or_default()), true);
+        // With no commit, every key may have been lost, and the counter too.
+        let Some((root, recent)) = survey.note("tree", STATE, opened)?.flatten() else {
+            survey.gaps.push((Vec::new(), None));
+            return Ok(survey);
+        };
+        survey.recent = Some(recent);
 
         let (mut entries, mut damage) = (Vec::new(), Vec::new());
-        root.inspect(|&root| {
-            Tree::walk(snapshot.objects, root, &mut |met| match met {
-                Met::Entry(key, id) => entries.push((key.to_vec(), id)),
-                Met::Damage(id, error) => damage.push((id, error)),
-            });
+        Tree::walk(snapshot.objects, root, &mut |met| match met {
+            Met::Entry(key, id) => entries.push((key.to_vec(), id)),
+            Met::Damage(id, error) => damage.push((id, error, entries.len())),
         });
-        for (id, error) in damage {
-            survey.complete = false;
+        for (id, error, at) in damage {
+            let key = |entry: &(Vec<u8>, Oid)| entry.0.clone();
+            survey.gaps.push((entries[..at].last().map(key).unwrap_or_default(), entries.get(at).map(key)));
             survey.note::<()>("tree", id, Err(error))?;
         }
         survey.read_entries(snapshot, entries)?;
         survey.check_history();
-        survey.check_fences();
         Ok(survey)
     }
 
-    /// Turns damage into a finding. Any other failure says nothing of the store, and stays an error.
+    /// Turns damage into a finding.
     fn note<T>(
         &mut self,
         check: &'static str,
         subject: impl ToString,
         result: Result<T>,
     ) -> Result<Option<T>> {
-        match result {
-            Err(error) if error.damage => {
-                self.findings.push(Finding::new(check, subject, error.without_advice()));
-                Ok(None)
-            }
-            other => other.map(Some),
-        }
+        let found = |error: Error| self.findings.push(Finding::new(check, subject, error.without_advice()));
+        Ok(or_damage(result)?.map_err(found).ok())
+    }
+
+    /// Whether `key`, if the state had it, was in a node that is lost.
+    fn is_in_gap(&self, key: &[u8]) -> bool {
+        let before = &self.gaps[..self.gaps.partition_point(|(start, _)| **start < *key)];
+        before.last().is_some_and(|(_, end)| end.as_deref().is_none_or(|end| key < end))
     }
 
     fn read_entries(&mut self, snapshot: &Snapshot<'_>, entries: Vec<(Vec<u8>, Oid)>) -> Result<()> {
@@ -141,51 +143,48 @@ impl Survey {
         }
     }
 
-    fn check_fences(&mut self) {
+    /// The leases whose fences the counter could give again.
+    pub fn fence_findings(&self) -> Vec<Finding> {
         let seq = self.recent.as_ref().map_or(u64::MAX, |recent| recent.seq);
-        for (record, lease) in self.records.iter().filter_map(|record| Some((record, record.lease()?))) {
-            if lease.fence > seq {
-                let detail = format!(
-                    "its fence {} is above the counter, {seq}, and could be given again",
-                    lease.fence
-                );
-                self.findings.push(Finding::new("fence", keys::of(record), detail));
-            }
-        }
+        let finding = |record: &Record| {
+            let fence = record.lease().map(|lease| lease.fence).filter(|&fence| fence > seq)?;
+            let detail = format!("its fence {fence} is above the counter, {seq}, and could be given again");
+            Some(Finding::new("fence", keys::of(record), detail))
+        };
+        self.records.iter().filter_map(finding).collect()
     }
 
-    /// The newest events, with a counter that no fence is above. A lost counter restarts from `microseconds`.
+    /// The newest events, with a counter that no fence has been above. One that is lost, or that a record proves
+    /// wrong, says nothing of the leases that have ended, so it restarts from `microseconds`.
     pub fn counter(&mut self, microseconds: u64) -> Page {
         let highest =
             self.records.iter().filter_map(Record::lease).map(|lease| lease.fence).max().unwrap_or(0);
         match self.recent.take() {
             Some(recent) if recent.seq >= highest => recent,
-            recent => {
+            _ => {
                 // The counter jumps, and the history may have no holes.
-                self.findings.push(Finding::new(
-                    "history",
-                    "history",
-                    "the event counter had to be raised, so earlier events are not kept",
-                ));
+                let restart = highest.max(microseconds);
+                let detail = format!("the event counter restarts from {restart}, without any earlier event");
+                self.findings.push(Finding::new("history", "history", detail));
                 self.pages.clear();
-                Page::empty_at(if recent.is_some() { highest } else { highest.max(microseconds) })
+                Page::empty_at(restart)
             }
         }
     }
 
-    /// Where the indexes and the records disagree. What is lost with a node or a record is no evidence of that.
+    /// Where the indexes and the records disagree. What is lost with a node or a record is no evidence of that,
+    /// but the indexes do tell which jobs a lost node held.
     pub fn index_findings(&self) -> Vec<Finding> {
-        if !self.complete {
-            return Vec::new();
-        }
         let mut unclaimed: HashMap<&[u8], bool> =
             self.index.iter().map(|key| (key.as_slice(), true)).collect();
-        let mut findings = Vec::new();
+        let (mut findings, mut readable) = (Vec::new(), HashSet::new());
         for record in &self.records {
             let Record::Job(job, paths) = record else { continue };
+            readable.insert(job.lease.job.as_str());
             for key in index_keys(job, paths) {
                 match unclaimed.get_mut(key.as_slice()) {
                     Some(flag) => *flag = false,
+                    None if self.is_in_gap(&key) => {}
                     None => findings.push(Finding::new(
                         "index-missing",
                         String::from_utf8_lossy(&key),
@@ -194,28 +193,47 @@ impl Survey {
                 }
             }
         }
-        let strays = self
-            .index
-            .iter()
-            .filter(|key| unclaimed[key.as_slice()] && !self.unreadable.contains(keys::last_word(key)));
-        findings.extend(strays.map(|key| {
-            Finding::new("index-stray", String::from_utf8_lossy(key), "no job's record calls for this entry")
-        }));
+        let mut lost: HashSet<&str> = self.unreadable.iter().map(String::as_str).collect();
+        for key in self.index.iter().filter(|key| unclaimed[key.as_slice()]) {
+            let job = keys::last_word(key);
+            let record = [keys::JOBS, job].concat();
+            if !readable.contains(job) && self.is_in_gap(record.as_bytes()) && lost.insert(job) {
+                findings.push(Finding::new("tree", record, "its entry was in a node that cannot be read"));
+            } else if !lost.contains(job) {
+                let detail = "no job's record calls for this entry";
+                findings.push(Finding::new("index-stray", String::from_utf8_lossy(key), detail));
+            }
+        }
         findings
     }
 
-    /// Adds the records among `stored` that the tree no longer leads to, the newest of each name.
-    pub fn salvage(&mut self, snapshot: &Snapshot<'_>, stored: &[Oid]) {
-        let blobs = stored.iter().filter_map(|&id| Some((id, snapshot.objects.read(id, Kind::Blob).ok()?)));
-        let whole = |record: &Record| !matches!(record, Record::Job(_, paths) if paths.is_empty());
-        let mut found: Vec<Record> = blobs
-            .filter_map(|(id, blob)| Record::parse(id, blob.body(), Origin::Ours).ok())
-            .filter(whole)
-            .collect();
-        found.sort_by_key(|record| {
-            std::cmp::Reverse(record.lease().map(|lease| (lease.fence, lease.expires)))
-        });
+    /// Adds the records among `stored` that belong where a node is lost, the newest of each name. One whose key
+    /// a sound node lacks has ended, and only its file is left.
+    pub fn salvage(&mut self, snapshot: &Snapshot<'_>, stored: &[Oid]) -> Result<()> {
+        if self.gaps.is_empty() {
+            return Ok(());
+        }
+        let mut found: Vec<Record> = Vec::new();
+        for &id in stored {
+            let blob = whole(snapshot, id, Kind::Blob)?;
+            match blob.and_then(|blob| Record::parse(id, blob.body(), Origin::Ours).ok()) {
+                Some(Record::Job(_, paths)) if paths.is_empty() => {}
+                record => found.extend(record.filter(|record| self.is_in_gap(keys::of(record).as_bytes()))),
+            }
+        }
+        highest_first(&mut found, |lease| (lease.fence, lease.expires));
         let mut names: HashSet<String> = self.records.iter().map(keys::of).collect();
         self.records.extend(found.into_iter().filter(|record| names.insert(keys::of(record))));
+        Ok(())
     }
+
+    /// Whether a commit is among `stored`.
+    pub fn has_commit(snapshot: &Snapshot<'_>, stored: &[Oid]) -> Result<bool> {
+        stored.iter().try_fold(false, |found, &id| Ok(found || whole(snapshot, id, Kind::Commit)?.is_some()))
+    }
+}
+
+/// The object, unless it is damaged or of another kind.
+fn whole(snapshot: &Snapshot<'_>, id: Oid, kind: Kind) -> Result<Option<Object>> {
+    or_damage(snapshot.objects.read(id, kind)).map(Result::ok)
 }
