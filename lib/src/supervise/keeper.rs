@@ -139,7 +139,7 @@ impl Job {
         let signal = match change {
             _ if descendants.status.is_some() && self.was_stopped => libc::SIGCONT,
             Some(libc::SIGCONT) => libc::SIGCONT,
-            Some(libc::SIGTSTP | libc::SIGSTOP) => libc::SIGTSTP,
+            Some(libc::SIGTSTP | libc::SIGSTOP) => signal::PLEASE_SUSPEND,
             // The terminal sends the other two to the whole group.
             _ => return,
         };

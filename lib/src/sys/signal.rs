@@ -19,6 +19,10 @@ pub(crate) struct Caught {
     pub typed: bool,
 }
 
+/// Asks a process that passes over Ctrl-Z to suspend itself. A SIGTSTP could merge with the typed one and be
+/// passed over too. Like any stop signal, this one is cancelled by a SIGCONT that overtakes it.
+pub(crate) const PLEASE_SUSPEND: c_int = libc::SIGTTIN;
+
 /// The last signal that a process sent and the last that was typed, or 0.
 static SENT: AtomicI32 = AtomicI32::new(0);
 static TYPED: AtomicI32 = AtomicI32::new(0);
@@ -42,7 +46,8 @@ extern "C" fn handle(signal: c_int, info: &libc::siginfo_t, _context: *mut libc:
     match signal {
         libc::SIGCHLD => {}
         libc::SIGTSTP if super::sent_by_terminal(info) => {}
-        libc::SIGTSTP => suspend(),
+        PLEASE_SUSPEND if super::sent_by_terminal(info) => suspend(signal),
+        libc::SIGTSTP | PLEASE_SUSPEND => suspend(libc::SIGTSTP),
         libc::SIGINT | libc::SIGQUIT if super::sent_by_terminal(info) => TYPED.store(signal, SeqCst),
         _ => SENT.store(signal, SeqCst),
     }
@@ -50,17 +55,17 @@ extern "C" fn handle(signal: c_int, info: &libc::siginfo_t, _context: *mut libc:
     let _ = borrow(&ALARM_WRITE).map(|alarm| rustix::io::write(alarm, &[0]));
 }
 
-/// From the handler of SIGTSTP: does what the signal would have done, and returns when we are continued.
-fn suspend() {
-    let handler = action(libc::SIGTSTP, Some(libc::SIG_DFL));
+/// From the handler: does what `signal` does by default, and returns when we are continued.
+fn suspend(signal: c_int) {
+    let handler = action(signal, Some(libc::SIG_DFL));
     // SAFETY: zeroes are a valid `sigset_t`, and these calls are safe in a handler, whose end restores the mask.
     unsafe {
         let mut only: libc::sigset_t = mem::zeroed();
-        libc::sigaddset(&raw mut only, libc::SIGTSTP);
-        libc::raise(libc::SIGTSTP);
+        libc::sigaddset(&raw mut only, signal);
+        libc::raise(signal);
         libc::pthread_sigmask(libc::SIG_UNBLOCK, &raw const only, ptr::null_mut());
     }
-    action(libc::SIGTSTP, Some(handler));
+    action(signal, Some(handler));
 }
 
 fn borrow(end: &AtomicI32) -> Option<BorrowedFd<'static>> {
@@ -77,6 +82,8 @@ fn action(signal: c_int, handler: Option<libc::sighandler_t>) -> libc::sighandle
         let (mut new, mut old): (libc::sigaction, libc::sigaction) = mem::zeroed();
         new.sa_sigaction = handler.unwrap_or_default();
         new.sa_flags = libc::SA_SIGINFO | libc::SA_RESTART;
+        // One handler at a time, or two requests to suspend would each need their own `fg`.
+        libc::sigfillset(&raw mut new.sa_mask);
         libc::sigaction(signal, if handler.is_some() { &raw const new } else { ptr::null() }, &raw mut old);
         old.sa_sigaction
     }
@@ -94,9 +101,9 @@ pub(crate) fn catch() -> io::Result<()> {
     Ok(())
 }
 
-/// From now on Ctrl-Z does not suspend this process; a SIGTSTP that another process sends still does.
+/// From now on Ctrl-Z does not suspend this process; [`PLEASE_SUSPEND`] does, and looks the same to a shell.
 pub(crate) fn pass_over_typed_suspend() {
-    catch_unless_ignored(libc::SIGTSTP);
+    [libc::SIGTSTP, PLEASE_SUSPEND].into_iter().for_each(catch_unless_ignored);
 }
 
 fn catch_unless_ignored(signal: c_int) {
