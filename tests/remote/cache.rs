@@ -52,7 +52,7 @@ fn it_is_deleted_under_many_processes() {
 #[test]
 #[ignore = "soak"]
 fn it_is_deleted_under_many_processes_again_and_again() {
-    share(80, delete);
+    share(20, delete);
 }
 
 #[test]

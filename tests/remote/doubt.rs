@@ -29,7 +29,7 @@ impl Scene {
 
     /// Asserts that the claim succeeds, and what has happened since the first.
     #[track_caller]
-    fn is_granted(self, events: &[&str]) {
+    fn assert_granted(self, events: &[&str]) {
         let receipt = self.claim.finish().ok().one();
         assert!(receipt.get("replaced").is_none(), "{receipt}");
         assert_eq!(history(&self.other)[1..], *events);
@@ -47,21 +47,21 @@ fn a_push_lands_and_its_answer_is_lost() {
     let (scene, push) = Scene::new(0, 120);
     push.deliver();
     drop(push);
-    scene.is_granted(&["claimed ours"]);
+    scene.assert_granted(&["claimed ours"]);
 }
 
 #[test]
 fn a_push_lands_and_its_answer_never_comes() {
     let (scene, push) = Scene::new(0, 5);
     push.deliver();
-    scene.is_granted(&["claimed ours"]);
+    scene.assert_granted(&["claimed ours"]);
 }
 
 #[test]
 fn a_push_is_lost_on_its_way() {
     let (scene, push) = Scene::new(0, 120);
     drop(push);
-    scene.is_granted(&["claimed ours"]);
+    scene.assert_granted(&["claimed ours"]);
 }
 
 #[test]
@@ -73,7 +73,7 @@ fn a_push_that_others_have_undone_is_not_made_again_even_if_a_new_chain_hides_it
         scene.other.run("claim --job second b").ok();
         scene.other.run("claim --job third c").ok();
         drop(push);
-        scene.is_granted(&["claimed ours", "released ours", "claimed second", "claimed third"]);
+        scene.assert_granted(&["claimed ours", "released ours", "claimed second", "claimed third"]);
     }
 }
 
@@ -83,7 +83,7 @@ fn a_proxy_repeats_a_push_and_passes_on_the_refusal_of_the_second() {
     push.deliver();
     scene.other.run("claim --job second b").ok();
     push.serve();
-    scene.is_granted(&["claimed ours", "claimed second"]);
+    scene.assert_granted(&["claimed ours", "claimed second"]);
 }
 
 #[test]
@@ -94,7 +94,7 @@ fn a_push_arrives_late_and_gets_in_before_its_repeat() {
     let repeat = trap.push();
     late.deliver();
     repeat.serve();
-    scene.is_granted(&["claimed ours"]);
+    scene.assert_granted(&["claimed ours"]);
 }
 
 #[test]

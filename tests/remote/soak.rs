@@ -11,16 +11,16 @@ use crate::leases::outlasts_a_restart;
 use crate::servers::{Server, free_address};
 use crate::site::{Site, client};
 
-/// More than 256 writes, so that the server also sees a chain start afresh.
-fn exercise(server: &mut Server, machine: impl Fn() -> Sandbox) {
+fn exercise(site: &Site, server: &mut Server, machine: impl Fn() -> Sandbox) {
     let clients = eight(&machine);
     one_wins(&clients, 3);
+    site.skip_to(240);
     count(&clients, 2);
     all_finish(&clients, 4);
-    (0..200).for_each(|_| drop(clients[0].run("claim --job again again").ok()));
     outlasts_a_restart(server, machine(), &clients[1]);
     server.kill();
     all_fail(&clients[0], "onnect");
+    site.git("fsck --strict");
 }
 
 #[test]
@@ -60,8 +60,7 @@ fn over_ssh() {
     // At a terminal, ssh would ask whether to trust the host.
     let unknown = machine(&url, "user", "unknown").sh("setsid --wait git-locks check a");
     unknown.fails("store-read", "Host key verification failed");
-    exercise(&mut server, || machine(&url, "user", "known"));
-    site.git("fsck --strict");
+    exercise(&site, &mut server, || machine(&url, "user", "known"));
 }
 
 /// Gitea must be on the PATH.
@@ -87,7 +86,8 @@ fn on_gitea() {
     let project = client(&url);
     project.sh("git commit -q --allow-empty -m first && git push -q $GIT_LOCKS_STORE main").ok();
     client(&url.replace(PASSWORD, "wrong")).run("check a").fails("store-read", "Authentication failed");
-    exercise(&mut server, || client(&url));
+    let site = Site { repo: host.repo.join(format!("data/gitea-repositories/{USER}/project.git")), host };
+    exercise(&site, &mut server, || client(&url));
 }
 
 /// Offline, on loopback, and with a password hash that is cheap enough to check at every request.
