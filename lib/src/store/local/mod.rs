@@ -21,7 +21,7 @@ use super::oid::{Hash, Oid};
 use super::refs::{Refs, Tip};
 use super::{Change, Flaw, LOCK_WAIT, Objects, Snapshot, Store};
 use crate::error::{Error, IoContext, Reason, Result, present};
-use crate::sys::lock::lock_within;
+use crate::sys::lock::lock_guarded;
 use crate::sys::signal::HeldOff;
 
 /// How often a transaction is planned again because stock git moved the ref under it.
@@ -43,12 +43,13 @@ struct Session {
 /// While it is held no signal can stop this process, so Ctrl-Z does not hold up everyone else.
 struct WriterLock {
     _file: File,
-    _signals: HeldOff,
+    _signals: Option<HeldOff>,
 }
 
 impl WriterLock {
     fn take(file: File) -> std::io::Result<Self> {
-        Ok(Self { _file: lock_within(file, LOCK_WAIT)?, _signals: HeldOff::new() })
+        let (_file, _signals) = lock_guarded(file, LOCK_WAIT, || Some(HeldOff::new()))?;
+        Ok(Self { _file, _signals })
     }
 }
 
