@@ -148,6 +148,20 @@ fn all_other_settings_are_left_to_git() {
 }
 
 #[test]
+fn the_system_file_of_a_git_under_another_prefix_counts() {
+    let sandbox = Sandbox::new();
+    sandbox.write("../prefix/etc/gitconfig", "[locks]\n\tstore = self\n");
+    let git = r#"#!/bin/sh\nGIT_CONFIG_SYSTEM=${0%%/bin/git}/etc/gitconfig exec %s "$@"\n"#;
+    let install = format!(
+        "mkdir ../prefix/bin; cd ../prefix/bin; printf '{git}' $(command -v git) > git; chmod +x git"
+    );
+    let ran = sandbox.sh(&format!(
+        "{install}; PATH=$PWD:$PATH; cd ../../repo; unset GIT_CONFIG_NOSYSTEM; git-locks store"
+    ));
+    assert_eq!(ran.ok().one()["source"], "config");
+}
+
+#[test]
 fn the_variable_comes_before_the_command_line_and_that_before_the_files() {
     let sandbox = Sandbox::new();
     sandbox.git(&["config", "locks.store", "../file"]);
@@ -209,6 +223,7 @@ fn a_hook_in_a_linked_worktree_uses_the_same_store_and_leaves_the_project_alone(
     assert_eq!(contents(&project), before);
 }
 
+/// Not even with a directory on the PATH beside which nothing can be read.
 #[test]
 fn an_ordinary_call_starts_no_process() {
     let sandbox = Sandbox::new();
@@ -217,7 +232,8 @@ fn an_ordinary_call_starts_no_process() {
         extend --job a --ttl 60,release --job a,sweep,store";
     for call in calls.split(',') {
         let trace = "strace -f -qq -e trace=%process -e signal=none -o ../trace";
-        sandbox.sh(&format!("unset GIT_CONFIG_NOSYSTEM; {trace} git-locks {call} < ../records")).ok();
+        let system = "unset GIT_CONFIG_NOSYSTEM; mkdir -p ~/etc/gitconfig; PATH=$PATH:~/bin";
+        sandbox.sh(&format!("{system}; {trace} git-locks {call} < ../records")).ok();
         let trace = std::fs::read_to_string(sandbox.root.join("trace")).unwrap();
         let names: Vec<&str> = trace.lines().map(|line| line.split_whitespace().nth(1).unwrap()).collect();
         assert!(matches!(names[..], [ours, "exit_group(0)"] if ours.starts_with("execve(")), "{trace}");

@@ -199,7 +199,7 @@ fn user_config() -> Option<Config> {
     }
     let mut config = Config::default();
     if variable("GIT_CONFIG_NOSYSTEM").is_none_or(|skip| skip != "1" && skip != "true") {
-        system_files().iter().try_for_each(|file| config.add_if_harmless(file))?;
+        add_system_files(&mut config)?;
     }
     let home = variable("HOME").map(PathBuf::from);
     let xdg = variable("XDG_CONFIG_HOME").map(PathBuf::from).or_else(|| Some(home.as_ref()?.join(".config")));
@@ -213,16 +213,19 @@ fn user_config() -> Option<Config> {
 }
 
 /// Git's system file is under the prefix that it was built for, so each `bin` on the PATH suggests one.
-fn system_files() -> Vec<PathBuf> {
+fn add_system_files(config: &mut Config) -> Option<()> {
     if let Some(file) = env::var_os("GIT_CONFIG_SYSTEM") {
-        return vec![file.into()];
+        return config.add_if_harmless(Path::new(&file));
     }
-    let mut files = vec![PathBuf::from("/etc/gitconfig")];
+    config.add_if_harmless(Path::new("/etc/gitconfig"))?;
+    let mut seen = vec![PathBuf::from("/usr/bin"), PathBuf::from("/bin")];
     for dir in env::split_paths(&variable("PATH").unwrap_or_default()) {
-        let file = dir.with_file_name("etc/gitconfig");
-        if dir.ends_with("bin") && dir != Path::new("/usr/bin") && !files.contains(&file) {
-            files.push(file);
+        if dir.ends_with("bin") && !seen.contains(&dir) {
+            // Where we can reach no git, as in another user's home, the file is no obstacle even if unreadable.
+            let harmless = config.add_if_harmless(&dir.with_file_name("etc/gitconfig"));
+            harmless.or_else(|| (!dir.join("git").exists()).then_some(()))?;
+            seen.push(dir);
         }
     }
-    files
+    Some(())
 }
