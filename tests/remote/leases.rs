@@ -10,9 +10,9 @@ use crate::servers::Server;
 use crate::site::{Running, Site, Trace, client, history, number};
 
 /// Kills the server under a `with` until that has missed it, and starts it again.
-pub fn outlasts_a_restart(server: &mut Server, mut holder: Sandbox, other: &Sandbox) {
+pub fn outlasts_a_restart(server: &mut Server, mut holder: Sandbox, other: &Sandbox, ttl: u64) {
     let trace = Trace::of(&mut holder);
-    let with = Running::holding(&holder, "--job steady --ttl 24 --renew steady", "");
+    let with = Running::holding(&holder, &format!("--job steady --ttl {ttl} --renew steady"), "");
     server.kill();
     trace.clear();
     wait_until("`with` has missed the server", || trace.failures() > 0);
@@ -31,7 +31,7 @@ fn the_server_is_killed_and_restarted() {
     let site = Site::new();
     let mut server = Server::daemon(&site);
     let (holder, other) = (client(&server.url), client(&server.url));
-    outlasts_a_restart(&mut server, holder, &other);
+    outlasts_a_restart(&mut server, holder, &other, 24);
 }
 
 #[test]

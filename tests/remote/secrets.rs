@@ -131,3 +131,15 @@ fn the_users_own_settings_reach_the_server() {
     let mut once = client.command("git");
     Ran::of(once.args(["-c", &format!("http.extraHeader={header}"), "locks", "check", "a"]), "").exits(1);
 }
+
+#[test]
+fn settings_that_are_included_for_this_repository_alone_reach_the_server() {
+    let site = Site::new();
+    let front = Front::new(&site);
+    let client = client(&front.url_with(""));
+    let work = client
+        .write(client.home.join("work"), format!("[http]\nextraHeader = Authorization: {AUTHORIZATION}\n"));
+    let key = format!("includeIf.gitdir:{}/.path", client.repo.display());
+    client.git(&["config", "--global", &key, work.to_str().unwrap()]);
+    client.run("claim --job j a").ok();
+}

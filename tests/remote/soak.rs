@@ -11,13 +11,14 @@ use crate::leases::outlasts_a_restart;
 use crate::servers::{Server, free_address};
 use crate::site::{Site, client};
 
-fn exercise(site: &Site, server: &mut Server, machine: impl Fn() -> Sandbox) {
+/// The writes cross the start of a new chain.
+fn exercise(site: &Site, server: &mut Server, rounds: usize, machine: impl Fn() -> Sandbox) {
     let clients = eight(&machine);
-    one_wins(&clients, 3);
-    site.skip_to(240);
-    count(&clients, 2);
-    all_finish(&clients, 4);
-    outlasts_a_restart(server, machine(), &clients[1]);
+    one_wins(&clients, rounds);
+    site.skip_to(250);
+    count(&clients[..4], rounds);
+    all_finish(&clients, rounds);
+    outlasts_a_restart(server, machine(), &clients[1], 120);
     server.kill();
     all_fail(&clients[0], "onnect");
     site.git("fsck --strict");
@@ -60,7 +61,7 @@ fn over_ssh() {
     // At a terminal, ssh would ask whether to trust the host.
     let unknown = machine(&url, "user", "unknown").sh("setsid --wait git-locks check a");
     unknown.fails("store-read", "Host key verification failed");
-    exercise(&site, &mut server, || machine(&url, "user", "known"));
+    exercise(&site, &mut server, 4, || machine(&url, "user", "known"));
 }
 
 /// Gitea must be on the PATH.
@@ -87,7 +88,8 @@ fn on_gitea() {
     project.sh("git commit -q --allow-empty -m first && git push -q $GIT_LOCKS_STORE main").ok();
     client(&url.replace(PASSWORD, "wrong")).run("check a").fails("store-read", "Authentication failed");
     let site = Site { repo: host.repo.join(format!("data/gitea-repositories/{USER}/project.git")), host };
-    exercise(&site, &mut server, || client(&url));
+    // One round, since Gitea starts itself several times for each push.
+    exercise(&site, &mut server, 1, || client(&url));
 }
 
 /// Offline, on loopback, and with a password hash that is cheap enough to check at every request.

@@ -24,13 +24,15 @@ use crate::sys::{self, signal};
 /// How many caches are tried, each made afresh, before the fault is taken to be real.
 const CACHES: u32 = 4;
 const CACHE_LOST: &str = "its cache was deleted or damaged again and again";
-/// How long a client goes on losing races before it gives up.
+/// A client gives up when it has lost races for this long, and this many of them: a slow server holds few.
 const RACING: Duration = Duration::from_secs(120);
+const RACES: u32 = 100;
 /// A client that writes without a break stands back after one write in this many, for this many round trips.
 const STREAK: u64 = 32;
 const BREAK: u32 = 4;
-/// No round trip counts as longer than this when a pause is reckoned from it.
-const LONGEST_TRIP: Duration = Duration::from_secs(1);
+/// The limits of that break and of the pause after a lost race, should a round trip have been very slow.
+const LONGEST_BREAK: Duration = Duration::from_secs(4);
+const LONGEST_PAUSE: Duration = Duration::from_secs(10);
 
 pub(crate) struct Remote {
     server: Server,
@@ -96,7 +98,7 @@ impl Remote {
         let (idle, started) = (self.cache.age(), sys::uptime());
         let push = self.publish(draft)?;
         // A rival needs a fetch and a push between two of our pushes, and cannot tell us that it is starving.
-        let room = round_trip(started) * BREAK;
+        let room = LONGEST_BREAK.min((sys::uptime() - started) * BREAK);
         if matches!(push, Push::Landed)
             && draft.number % STREAK == STREAK - 1
             && idle.is_some_and(|idle| idle < room)
@@ -108,8 +110,8 @@ impl Remote {
 
     /// Plans on `tip`, and again on each state that gets in first.
     fn race(&self, mut tip: Tip, draft: Work<'_, Option<Draft>>) -> Result<()> {
-        let (deadline, mut wait) = (sys::uptime() + RACING, Duration::ZERO);
-        while sys::uptime() < deadline {
+        let deadline = sys::uptime() + RACING;
+        for losses in (0..).take_while(|&losses| losses < RACES || sys::uptime() < deadline) {
             if signal::pending() {
                 return Err(self.server.unwritable("interrupted"));
             }
@@ -118,17 +120,13 @@ impl Remote {
             let Push::Lost(latest) = self.publish(&draft)? else { return Ok(()) };
             tip = latest;
             // From the second loss on, rivals spread out over a round trip.
-            if !std::mem::replace(&mut wait, round_trip(started)).is_zero() {
-                pause(sys::jitter(wait));
+            if losses > 0 {
+                pause(sys::jitter(LONGEST_PAUSE.min(sys::uptime() - started)));
                 tip = self.fetch()?;
             }
         }
         Err(self.server.unwritable("other clients kept changing it first"))
     }
-}
-
-fn round_trip(started: Duration) -> Duration {
-    (sys::uptime() - started).min(LONGEST_TRIP)
 }
 
 /// Sleeps, unless a signal asks us to stop. The end of a child does not cut it short.
