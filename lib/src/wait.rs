@@ -114,9 +114,12 @@ impl Request<'_> {
         }
         waiting(*line);
         let (mut watched, mut pause, mut called) = (HashSet::new(), REMOTE_LOOKS.0, false);
+        let mut leads = false;
         // The first round also catches a release from before we had a bell.
         loop {
-            let (predecessor, now) = (ticket.predecessor(), sys::uptime());
+            // Whoever has been first once goes on leading, which spares each idle look a listing of the queue.
+            let (predecessor, now) = (if leads { None } else { ticket.predecessor() }, sys::uptime());
+            leads = predecessor.is_none();
             // Unless we were called, the answer is most likely no, which a read can give without the writer lock.
             let looks = !called && !remote && now < self.deadline;
             let setback = match if looks { self.look(&ticket.place)? } else { None } {
@@ -128,7 +131,7 @@ impl Request<'_> {
             };
             let mut wake_at =
                 if now < self.wish.patient_until { self.wish.patient_until } else { self.deadline };
-            if predecessor.is_none() {
+            if leads {
                 let look = if remote { sys::jitter(pause) } else { LOCAL_LOOK };
                 pause = (pause * 3 / 2).min(REMOTE_LOOKS.1);
                 wake_at = wake_at.min(sys::uptime() + look.min(self.lead(&ticket, &setback, &mut watched)?));

@@ -1,11 +1,11 @@
 //! Signals that are sent to `with`.
 
-use std::fs::File;
+use std::fs::{self, File};
 
 use rustix::process::Signal;
 
 use crate::common::{Sandbox, wait_until};
-use crate::process::{HOLD, Running, STUBBORN, assert_gone, column, is_running, is_stopped, queued, send};
+use crate::process::{HOLD, Running, STUBBORN, assert_gone, column, is_stopped, queued, send};
 
 const STOPS: [(Signal, &str, i32); 4] = [
     (Signal::HUP, "HUP", 129),
@@ -67,13 +67,16 @@ fn an_interrupted_wait_leaves_nothing() {
 #[test]
 fn a_signal_while_the_store_is_busy_does_not_cost_the_release() {
     let sandbox = Sandbox::new();
-    let mut with = sandbox.with("x", "echo ready $PPID; read line");
-    let keeper = with.ready()[0];
+    let mut with = sandbox.with("x", "echo ready; read line");
+    with.ready();
     let writer = File::open(sandbox.store().join("git-locks/lock")).unwrap();
     writer.lock().unwrap();
     with.tell("");
-    wait_until("the command has ended", || !is_running(keeper));
+    // Each wait for the writer lock takes a thread.
+    let threads = || fs::read_dir(format!("/proc/{}/task", with.id())).unwrap().count();
+    wait_until("the release is waiting", || threads() == 2);
     with.signal(Signal::TERM);
+    wait_until("it has begun again", || threads() == 3);
     drop(writer);
     assert_eq!(column(&with.ended().exits(143).err(), "event"), ["claimed", "released"]);
 }

@@ -106,7 +106,7 @@ impl Ledger {
         let lines = match granted {
             Ok(lines) => lines,
             Err(error) => {
-                self.beacons.remove(&claim.acquisition);
+                tenure.put_out_beacon();
                 let caught = signal::take().ok_or(error)?;
                 if planned && self.is_remote() {
                     // The signal may have cut short a push that the server had already taken.

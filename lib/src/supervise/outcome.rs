@@ -138,6 +138,7 @@ impl Outcome {
         if finished.is_err() && self.take_signals() {
             finished = tenure.finish();
         }
+        tenure.put_out_beacon();
         match finished {
             Ok((lines, losses)) => {
                 lines.into_iter().for_each(say);

@@ -103,16 +103,19 @@ impl<'a> Tenure<'a> {
     /// Releases what is left of the lease. Gives the lines for the parts that lasted, and the parts that did not.
     pub fn finish(&self) -> Result<(Vec<Line>, Losses)> {
         let mut losses = Vec::new();
-        let released = self.ledger.transact(|world| {
+        let lines = self.ledger.transact(|world| {
             losses = self.sight(world, Duration::ZERO)?.losses;
             let lines = self.parts.iter().zip(world.release(&self.parts)?);
             Ok(lines
                 .filter(|(part, _)| losses.iter().all(|(lost, _)| lost != *part))
                 .map(|(_, line)| line)
                 .collect())
-        });
-        // If the release failed, this is what frees the paths.
+        })?;
+        Ok((lines, losses))
+    }
+
+    /// If the release failed, this is what frees the paths. A release that came after it would find them lost.
+    pub fn put_out_beacon(&self) {
         self.ledger.beacons.remove(&self.claim.acquisition);
-        Ok((released?, losses))
     }
 }
