@@ -6,7 +6,7 @@ MAKEFLAGS += --no-print-directory
 
 RELEASE := $(CARGO_TARGET_DIR)/release
 STATIC := $(CARGO_TARGET_DIR)/static
-SOURCES := Cargo.toml Cargo.lock lib/Cargo.toml $(shell find bins cli lib/src schema -type f)
+SOURCES := static.ld Cargo.toml Cargo.lock lib/Cargo.toml $(shell find bins cli lib/src schema -type f)
 
 .PHONY: all static demo install uninstall dist man test lint soak bench
 
@@ -17,7 +17,7 @@ all:
 # One file that needs no libc. At a fixed address it has nothing to relocate when it starts.
 static:
 	$(CARGO) rustc --profile static --locked --package git-locks --bin git-locks -- \
-		-C target-feature=+crt-static -C relocation-model=static
+		-C target-feature=+crt-static -C relocation-model=static -C link-arg=-Tstatic.ld
 
 # What is up to date is installed without cargo, which is seldom on the PATH under sudo.
 $(RELEASE)/.made: $(SOURCES)

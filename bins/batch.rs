@@ -1,9 +1,8 @@
 //! `git locks batch`: make several claims in one transaction, all or none.
-
-use std::process::ExitCode;
+#![no_main]
 
 use git_locks_cli::flags::{FROM_ROOT, NO_REPLACE, RESOLVE, WAIT};
-use git_locks_cli::{Args, Exit, Out, Tool, read_stdin};
+use git_locks_cli::{Args, Exit, Out, Tool, executable, read_stdin};
 use git_locks_core::{Ledger, Project, Result, default_holder, input};
 
 pub(crate) static TOOL: Tool = Tool {
@@ -24,6 +23,4 @@ fn run(args: &Args) -> Result<Exit> {
     Out::print(Ledger::open(&project)?.claim(&claims, wait, &mut Out::note)?)
 }
 
-fn main() -> ExitCode {
-    TOOL.main()
-}
+crate::executable!(TOOL);

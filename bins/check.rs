@@ -1,9 +1,8 @@
 //! `git locks check`: say who holds each path.
-
-use std::process::ExitCode;
+#![no_main]
 
 use git_locks_cli::flags::{EXCEPT_HOLDER, FROM_ROOT, NUL, RESOLVE, SHARED, STDIN};
-use git_locks_cli::{Args, Exit, Operands, Out, Tool};
+use git_locks_cli::{Args, Exit, Operands, Out, Tool, executable};
 use git_locks_core::{Error, Ledger, Project, Result};
 
 pub(crate) static TOOL: Tool = Tool {
@@ -32,6 +31,4 @@ fn run(args: &Args) -> Result<Exit> {
     Out::print(Ledger::open(&project)?.read(|world| world.check(&paths, args.mode(), except.as_ref()))?)
 }
 
-fn main() -> ExitCode {
-    TOOL.main()
-}
+crate::executable!(TOOL);

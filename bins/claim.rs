@@ -1,11 +1,10 @@
 //! `git locks claim`: reserve paths for a job, all or none.
-
-use std::process::ExitCode;
+#![no_main]
 
 use git_locks_cli::flags::{
     FROM_ROOT, HOLDER, JOB, NO_REPLACE, NOTE, NUL, PARENT, RESOLVE, SHARED, STDIN, TTL, WAIT,
 };
-use git_locks_cli::{Args, Exit, Operands, Out, Tool};
+use git_locks_cli::{Args, Exit, Operands, Out, Tool, executable};
 use git_locks_core::{Ledger, Project, Result};
 
 pub(crate) static TOOL: Tool = Tool {
@@ -24,6 +23,4 @@ fn run(args: &Args) -> Result<Exit> {
     Out::print(Ledger::open(&project)?.claim(&[claim], wait, &mut Out::note)?)
 }
 
-fn main() -> ExitCode {
-    TOOL.main()
-}
+crate::executable!(TOOL);

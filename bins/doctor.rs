@@ -1,8 +1,7 @@
 //! `git locks doctor`: check every invariant of the store, changing nothing.
+#![no_main]
 
-use std::process::ExitCode;
-
-use git_locks_cli::{Args, Exit, Out, Tool};
+use git_locks_cli::{Args, Exit, Out, Tool, executable};
 use git_locks_core::Result;
 
 pub(crate) static TOOL: Tool = Tool {
@@ -16,6 +15,4 @@ fn run(args: &Args) -> Result<Exit> {
     Out::print(args.ledger()?.doctor()?)
 }
 
-fn main() -> ExitCode {
-    TOOL.main()
-}
+crate::executable!(TOOL);

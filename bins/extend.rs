@@ -1,9 +1,8 @@
 //! `git locks extend`: move a live reservation's expiry.
-
-use std::process::ExitCode;
+#![no_main]
 
 use git_locks_cli::flags::{ACQUISITION, JOB, STDIN, TTL};
-use git_locks_cli::{Args, Exit, Out, Tool};
+use git_locks_cli::{Args, Exit, Out, Tool, executable};
 use git_locks_core::Result;
 
 pub(crate) static TOOL: Tool = Tool {
@@ -26,6 +25,4 @@ fn run(args: &Args) -> Result<Exit> {
     Out::print(args.ledger()?.extend(&targets, ttl)?)
 }
 
-fn main() -> ExitCode {
-    TOOL.main()
-}
+crate::executable!(TOOL);

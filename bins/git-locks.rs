@@ -1,4 +1,5 @@
 //! `git locks`: every tool in one executable, chosen by the first argument or by the name it is called by.
+#![no_main]
 
 #[path = "dispatcher/links.rs"]
 mod links;
@@ -9,31 +10,31 @@ use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::CommandExt;
 use std::path::Path;
-use std::process::{Command, ExitCode};
+use std::process::Command;
 
 use git_locks_cli::{Exit, Out, Tool};
 use git_locks_core::{Error, Line, Result, quoted};
 
-use self::tools::{PREFIX, SYNOPSIS, all, executables, overview, topics};
+use self::tools::{PREFIX, SYNOPSIS, all, executable, executables, overview, topics};
 
 fn find(name: &str) -> Option<&'static Tool> {
     all().find(|tool| tool.name == name)
 }
 
-fn main() -> ExitCode {
-    let mut words = std::env::args_os();
-    let program = words.next().unwrap_or_default();
+git_locks_cli::entry!(run);
+
+fn run(program: OsString, words: Vec<OsString>) -> Exit {
+    let mut words = words.into_iter();
     let called_as =
         Path::new(&program).file_name().and_then(|name| find(name.to_str()?.strip_prefix(PREFIX)?));
     let outcome = match called_as {
         Some(tool) => Ok(tool.call(words.collect())),
         None => dispatch(&program, words.next(), words.collect()),
     };
-    let exit = outcome.unwrap_or_else(|error| {
+    outcome.unwrap_or_else(|error| {
         Out::note(Line::Error { error, usage: Some(SYNOPSIS.to_owned()) });
         Exit::ERROR
-    });
-    exit.into()
+    })
 }
 
 fn asks_for_help(word: &OsString) -> bool {

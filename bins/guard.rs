@@ -1,9 +1,8 @@
 //! `git locks guard`: refuse a commit of paths that someone else holds.
-
-use std::process::ExitCode;
+#![no_main]
 
 use git_locks_cli::flags::{HOLDER, INSTALL};
-use git_locks_cli::{Args, Exit, Out, Tool};
+use git_locks_cli::{Args, Exit, Out, Tool, executable};
 use git_locks_core::{Project, Result, guard, guard_holder, install_guard};
 
 pub(crate) static TOOL: Tool = Tool {
@@ -26,6 +25,4 @@ fn run(args: &Args) -> Result<Exit> {
     Out::print(guard(&project, holder.as_ref())?)
 }
 
-fn main() -> ExitCode {
-    TOOL.main()
-}
+crate::executable!(TOOL);

@@ -1,9 +1,8 @@
 //! `git locks hook`: reserve each file as a coding agent edits it.
-
-use std::process::ExitCode;
+#![no_main]
 
 use git_locks_cli::flags::TTL;
-use git_locks_cli::{Args, Exit, Out, Tool, read_stdin};
+use git_locks_cli::{Args, Exit, Out, Tool, executable, read_stdin};
 use git_locks_core::{AgentEvent, Line, Reason, Result};
 
 pub(crate) static TOOL: Tool = Tool {
@@ -29,6 +28,4 @@ fn run(args: &Args) -> Result<Exit> {
     if denial.is_empty() { Ok(Exit::DONE) } else { Out::print(denial).map(|_| Exit::HOOK_DENY) }
 }
 
-fn main() -> ExitCode {
-    TOOL.main()
-}
+crate::executable!(TOOL);

@@ -1,9 +1,8 @@
 //! `git locks list`: list reservations, or the waiters.
-
-use std::process::ExitCode;
+#![no_main]
 
 use git_locks_cli::flags::{EXPIRED, FROM_ROOT, HOLDER, LIVE, RESOLVE, WAITING};
-use git_locks_cli::{Args, Exit, Operands, Out, Tool};
+use git_locks_cli::{Args, Exit, Operands, Out, Tool, executable};
 use git_locks_core::{Filter, Ledger, Project, Result};
 
 pub(crate) static TOOL: Tool = Tool {
@@ -29,6 +28,4 @@ fn run(args: &Args) -> Result<Exit> {
     })
 }
 
-fn main() -> ExitCode {
-    TOOL.main()
-}
+crate::executable!(TOOL);

@@ -1,10 +1,10 @@
 //! `git locks log`: print the history, oldest first.
+#![no_main]
 
-use std::process::ExitCode;
 use std::time::Duration;
 
 use git_locks_cli::flags::{FOLLOW, SINCE};
-use git_locks_cli::{Args, Exit, Out, Tool};
+use git_locks_cli::{Args, Exit, Out, Tool, executable};
 use git_locks_core::{Error, Reason, Result, number};
 
 pub(crate) static TOOL: Tool = Tool {
@@ -41,6 +41,4 @@ fn run(args: &Args) -> Result<Exit> {
     }
 }
 
-fn main() -> ExitCode {
-    TOOL.main()
-}
+crate::executable!(TOOL);

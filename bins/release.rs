@@ -1,9 +1,8 @@
 //! `git locks release`: give up reservations, with their descendants.
-
-use std::process::ExitCode;
+#![no_main]
 
 use git_locks_cli::flags::{ACQUISITION, JOB, RECORD, STDIN};
-use git_locks_cli::{Args, Exit, Out, Tool};
+use git_locks_cli::{Args, Exit, Out, Tool, executable};
 use git_locks_core::Result;
 
 pub(crate) static TOOL: Tool = Tool {
@@ -25,6 +24,4 @@ fn run(args: &Args) -> Result<Exit> {
     Out::print(args.ledger()?.transact(|world| world.release(&targets))?)
 }
 
-fn main() -> ExitCode {
-    TOOL.main()
-}
+crate::executable!(TOOL);

@@ -1,9 +1,8 @@
 //! `git locks sem`: count holders of a resource that several may use at once.
-
-use std::process::ExitCode;
+#![no_main]
 
 use git_locks_cli::flags::{ACQUISITION, CAPACITY, HOLDER, JOB, NO_REPLACE, NOTE, RECORD, TTL, WAIT};
-use git_locks_cli::{Args, Exit, Operands, Out, Tool};
+use git_locks_cli::{Args, Exit, Operands, Out, Tool, executable};
 use git_locks_core::{Result, positive};
 
 pub(crate) static TOOL: Tool = Tool {
@@ -84,6 +83,4 @@ fn delete(args: &Args) -> Result<Exit> {
     Out::print(args.ledger()?.transact(|world| world.delete_semaphore(&name))?)
 }
 
-fn main() -> ExitCode {
-    TOOL.main()
-}
+crate::executable!(TOOL);

@@ -1,9 +1,8 @@
 //! `git locks show`: show one reservation in full.
-
-use std::process::ExitCode;
+#![no_main]
 
 use git_locks_cli::flags::JOB;
-use git_locks_cli::{Args, Exit, Out, Tool};
+use git_locks_cli::{Args, Exit, Out, Tool, executable};
 use git_locks_core::Result;
 
 pub(crate) static TOOL: Tool = Tool {
@@ -20,6 +19,4 @@ fn run(args: &Args) -> Result<Exit> {
     Out::print([args.ledger()?.read(|world| world.show(&job))?])
 }
 
-fn main() -> ExitCode {
-    TOOL.main()
-}
+crate::executable!(TOOL);

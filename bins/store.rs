@@ -1,8 +1,7 @@
 //! `git locks store`: say which store is in use, creating it if need be.
+#![no_main]
 
-use std::process::ExitCode;
-
-use git_locks_cli::{Args, Exit, Out, Tool};
+use git_locks_cli::{Args, Exit, Out, Tool, executable};
 use git_locks_core::Result;
 
 pub(crate) static TOOL: Tool =
@@ -12,6 +11,4 @@ fn run(args: &Args) -> Result<Exit> {
     Out::print([args.ledger()?.create()?])
 }
 
-fn main() -> ExitCode {
-    TOOL.main()
-}
+crate::executable!(TOOL);

@@ -1,12 +1,12 @@
 //! `git locks with`: hold paths or a slot for as long as a command runs.
+#![no_main]
 
 use std::process::Command;
-use std::process::ExitCode;
 
 use git_locks_cli::flags::{
     CONFLICT_EXIT_CODE, FROM_ROOT, HOLDER, JOB, NOTE, PARENT, QUIET, RENEW, RESOLVE, SEM, SHARED, TTL, WAIT,
 };
-use git_locks_cli::{Args, Exit, Operands, Out, Tool};
+use git_locks_cli::{Args, Exit, Operands, Out, Tool, executable};
 use git_locks_core::{Error, Ledger, Line, Project, Result, Wrapped, fresh_job, number, this_process};
 
 pub(crate) static TOOL: Tool = Tool {
@@ -62,6 +62,4 @@ fn run(args: &Args) -> Result<Exit> {
     Ok(Exit::after(ending, conflict))
 }
 
-fn main() -> ExitCode {
-    TOOL.main()
-}
+crate::executable!(TOOL);

@@ -1,7 +1,5 @@
 //! The one table of exit codes.
 
-use std::process::ExitCode;
-
 use git_locks_core::{Ending, die_of};
 
 /// How a tool ends.
@@ -38,11 +36,5 @@ impl Exit {
     pub(crate) fn dying_of(signal: i32) -> Self {
         die_of(signal);
         Self(128 + signal as u8)
-    }
-}
-
-impl From<Exit> for ExitCode {
-    fn from(Exit(code): Exit) -> Self {
-        code.into()
     }
 }

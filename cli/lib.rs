@@ -4,6 +4,7 @@ mod args;
 mod exit;
 pub mod flags;
 mod out;
+mod start;
 mod tool;
 
 pub use args::{Args, read_stdin};

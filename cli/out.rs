@@ -2,8 +2,7 @@
 
 use std::fs::File;
 use std::io::{self, ErrorKind, Write};
-use std::mem::ManuallyDrop;
-use std::os::fd::{AsFd, FromRawFd};
+use std::os::fd::AsFd;
 use std::time::Duration;
 
 use git_locks_core::{Error, Line, Reason, Result, SIGPIPE, closed_within};
@@ -82,10 +81,9 @@ fn complain(bytes: &[u8]) {
 
 fn flush(results: &mut Vec<u8>, diagnostics: &mut Vec<u8>) -> Result<()> {
     complain(diagnostics.drain(..).as_slice());
-    // Not `io::stdout`, which reports success on a descriptor that is not open for writing.
-    // SAFETY: the runtime makes sure that descriptor 1 is open, and `ManuallyDrop` never closes it.
-    let mut stdout = ManuallyDrop::new(unsafe { File::from_raw_fd(1) });
-    match stdout.write_all(results.drain(..).as_slice()) {
+    // As a file, because `Stdout` reports success on a descriptor that is not open for writing.
+    let stdout = io::stdout().as_fd().try_clone_to_owned().map(File::from);
+    match stdout.and_then(|mut stdout| stdout.write_all(results.drain(..).as_slice())) {
         Err(error) if error.kind() == ErrorKind::BrokenPipe => end_quietly(),
         written => written
             .map_err(|error| Error::new(Reason::Output, format!("cannot write to standard output: {error}"))),

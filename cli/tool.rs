@@ -1,7 +1,6 @@
 //! A tool: its description, and the one way that it is run.
 
 use std::ffi::OsString;
-use std::process::ExitCode;
 
 use git_locks_core::{Error, Line, Result};
 
@@ -84,11 +83,6 @@ impl Tool {
     pub fn help(&self) -> String {
         let text = format!("{}\n\n{}.\n{}", self.synopsis(), self.summary, flags::table(self.flags));
         self.subcommands().iter().fold(text, |text, tool| text + "\n" + &tool.help())
-    }
-
-    /// The whole of a tool's own executable.
-    pub fn main(&'static self) -> ExitCode {
-        self.call(std::env::args_os().skip(1).collect()).into()
     }
 
     /// Parses `words`, runs the tool and reports any error.

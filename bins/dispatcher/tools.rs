@@ -1,5 +1,11 @@
 //! Every tool. Each file in `bins/` is both an executable of its own and, here, a module.
-#![allow(dead_code, reason = "each module has the `main` of its own executable")]
+#![allow(unused_attributes, unused_imports, reason = "each module is also the root of its own executable")]
+
+/// What a tool's `crate::executable!` means here.
+macro_rules! executable {
+    ($tool:ident) => {};
+}
+pub(crate) use executable;
 
 #[path = "../batch.rs"]
 mod batch;

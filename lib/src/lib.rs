@@ -63,4 +63,4 @@ pub use state::record::{Job, Lease, Mode, Reservation, Semaphore, Slot, Stored};
 pub use store::locate::Source;
 pub use store::oid::Oid;
 pub use supervise::{Ending, Wrapped, fresh_job, this_process};
-pub use sys::{SIGPIPE, closed_within, die_of};
+pub use sys::{SIGPIPE, closed_within, die_of, start};

@@ -5,6 +5,7 @@ mod common;
 /// The tables that the parser reads.
 #[path = "../../bins/dispatcher/tools.rs"]
 mod tools;
+use tools::executable;
 
 mod bare_root;
 mod cargo;

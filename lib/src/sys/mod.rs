@@ -1,8 +1,9 @@
-//! The operating system. Every `unsafe` block of the project is in this module.
+//! The operating system. Every `unsafe` block of the library is in this module.
 
 pub(crate) mod lock;
 pub(crate) mod process;
 pub(crate) mod signal;
+mod start;
 
 #[cfg_attr(all(target_os = "linux", not(feature = "posix")), path = "linux.rs")]
 #[cfg_attr(not(all(target_os = "linux", not(feature = "posix"))), path = "posix.rs")]
@@ -71,6 +72,7 @@ fn timespec(timeout: Duration) -> Timespec {
 }
 
 pub use signal::die_of;
+pub use start::start;
 
 /// The signal that ends a program whose reader has gone.
 pub const SIGPIPE: i32 = libc::SIGPIPE;

@@ -31,17 +31,6 @@ static ALARM_READ: AtomicI32 = AtomicI32::new(-1);
 static ALARM_WRITE: AtomicI32 = AtomicI32::new(-1);
 static PIPE_WAS_IGNORED: AtomicBool = AtomicBool::new(false);
 
-// Rust ignores SIGPIPE before `main`, so what our caller chose has to be noted earlier than that.
-#[used]
-#[cfg_attr(target_vendor = "apple", unsafe(link_section = "__DATA,__mod_init_func"))]
-#[cfg_attr(not(target_vendor = "apple"), unsafe(link_section = ".init_array"))]
-static NOTE_SIGPIPE: extern "C" fn() = {
-    extern "C" fn note() {
-        PIPE_WAS_IGNORED.store(is_ignored(libc::SIGPIPE), SeqCst);
-    }
-    note
-};
-
 extern "C" fn handle(signal: c_int, info: &libc::siginfo_t, _context: *mut libc::c_void) {
     match signal {
         libc::SIGCHLD => {}
@@ -141,6 +130,11 @@ pub(crate) fn take() -> Option<Caught> {
         0 => None,
         signal => Some(Caught { signal, typed }),
     })
+}
+
+/// Makes a closed pipe an error and not our end, so that `with` still releases. Notes what our caller had chosen.
+pub(super) fn ignore_sigpipe() {
+    PIPE_WAS_IGNORED.store(action(libc::SIGPIPE, Some(libc::SIG_IGN)) == libc::SIG_IGN, SeqCst);
 }
 
 pub(super) fn caller_ignores_sigpipe() -> bool {

@@ -214,7 +214,11 @@ impl<'t> Iterator for Scan<'t> {
                 self.path.pop();
                 continue;
             };
-            if entry.key > self.start && !entry.key.starts_with(&self.start[..self.shared]) {
+            // An empty key is never past the end, and its dangling pointer would slow a vectorised `memcmp` tenfold.
+            if !entry.key.is_empty()
+                && entry.key > self.start
+                && !entry.key.starts_with(&self.start[..self.shared])
+            {
                 self.path.clear();
             } else if !*is_branch {
                 return Some(Ok((&entry.key, entry.id)));

@@ -108,7 +108,7 @@ impl Node {
 
     /// Which child of a branch `key` belongs to.
     pub fn route(&self, key: &[u8]) -> usize {
-        self.entries.partition_point(|entry| *entry.key <= *key) - 1
+        self.entries[1..].partition_point(|entry| *entry.key <= *key)
     }
 
     /// If the node is too large, takes off its upper half, and gives that with the key that divides them.
