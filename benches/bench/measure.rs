@@ -49,6 +49,17 @@ impl Samples {
         self.add(side, time(command, 1));
     }
 
+    /// Times each side, which must exit with its code. A process is slower after a heavy one than after a light
+    /// one, so the rounds go through every order.
+    pub fn in_turn<const N: usize>(&mut self, mut round: usize, sides: [(&str, Command, i32); N]) {
+        let mut left = Vec::from(sides);
+        for count in (1..=N).rev() {
+            let (side, mut command, code) = left.remove(round % count);
+            self.add(side, time(&mut command, code));
+            round /= count;
+        }
+    }
+
     fn of(&self, side: &str) -> &[f64] {
         &self.0.iter().find(|(name, _)| name == side).unwrap_or_else(|| panic!("no side is called {side}")).1
     }

@@ -33,7 +33,7 @@ pub struct Place<'a> {
 impl Bench {
     pub fn new() -> Self {
         let dir = tempfile::tempdir().expect("a temporary directory");
-        let release = Path::new(env!("CARGO_BIN_EXE_git-locks")).parent().expect("a directory").to_owned();
+        let built = Path::new(env!("CARGO_BIN_EXE_git-locks")).parent().expect("a directory");
         let (source, empty) = (dir.path().join("empty.rs"), dir.path().join("empty"));
         fs::write(&source, "fn main() {}").expect("a source file");
         let flags = [
@@ -52,9 +52,20 @@ impl Bench {
                 .arg(&empty),
             0,
         );
-        let static_file = release.with_file_name("static/git-locks");
-        assert!(static_file.exists(), "{} is missing; run `make bench`", static_file.display());
-        Self { dir, release, static_file, empty }
+        // A file that a linker has just written starts more slowly than a copy of it, and users run copies.
+        let install = |file: &Path, place: &str| {
+            let copy = dir.path().join(place).join(file.file_name().expect("a name"));
+            fs::create_dir_all(dir.path().join(place))
+                .and_then(|()| fs::copy(file, &copy))
+                .map(|_| copy)
+                .unwrap_or_else(|error| panic!("{}: {error}; run `make bench`", file.display()))
+        };
+        let static_file = install(&built.with_file_name("static/git-locks"), "static");
+        let tools = Command::new(&static_file).arg("--list").output().expect("the tools' names").stdout;
+        for name in String::from_utf8_lossy(&tools).lines().chain(["git-locks"]) {
+            install(&built.join(name), "release");
+        }
+        Self { release: dir.path().join("release"), empty: install(&empty, "static"), static_file, dir }
     }
 
     pub fn place(&self) -> Place<'_> {

@@ -28,16 +28,31 @@ pub fn run(bench: &Bench, report: &mut Report) {
     let samples = Samples::collect(1000, |round, number| {
         let held = path(scattered(number, USUAL));
         let free = format!("{held}.new");
-        round.time("empty static Rust program", &mut place.command(&bench.empty, ""));
-        round.time_no("check", &mut place.locks(&format!("check {held}")));
-        round.time("sqlite3 select", &mut sqlite(&format!("SELECT * FROM locks WHERE path = '{held}'")));
-        round.time("redis-cli GET", &mut redis(&format!("GET {held}")));
-        round.time("claim", &mut place.locks(&format!("claim --job job-{number}-new --holder me {free}")));
-        round.time("sqlite3 insert", &mut sqlite(&format!("INSERT INTO locks VALUES ('{free}', 'me', 1)")));
-        round.time("redis-cli SET NX", &mut redis(&format!("SET {free} me NX EX 14400")));
-        round.time("release", &mut place.locks(&format!("release --job job-{number}-new")));
-        round.time("sqlite3 delete", &mut sqlite(&format!("DELETE FROM locks WHERE path = '{free}'")));
-        round.time("redis-cli DEL", &mut redis(&format!("DEL {free}")));
+        round.in_turn(
+            number,
+            [
+                ("empty static Rust program", place.command(&bench.empty, ""), 0),
+                ("check", place.locks(&format!("check {held}")), 1),
+                ("sqlite3 select", sqlite(&format!("SELECT * FROM locks WHERE path = '{held}'")), 0),
+                ("redis-cli GET", redis(&format!("GET {held}")), 0),
+            ],
+        );
+        round.in_turn(
+            number,
+            [
+                ("claim", place.locks(&format!("claim --job job-{number}-new --holder me {free}")), 0),
+                ("sqlite3 insert", sqlite(&format!("INSERT INTO locks VALUES ('{free}', 'me', 1)")), 0),
+                ("redis-cli SET NX", redis(&format!("SET {free} me NX EX 14400")), 0),
+            ],
+        );
+        round.in_turn(
+            number,
+            [
+                ("release", place.locks(&format!("release --job job-{number}-new")), 0),
+                ("sqlite3 delete", sqlite(&format!("DELETE FROM locks WHERE path = '{free}'")), 0),
+                ("redis-cli DEL", redis(&format!("DEL {free}")), 0),
+            ],
+        );
     })
     .print("500 locks held, static build, every write durable");
 

@@ -27,10 +27,15 @@ pub fn run(bench: &Bench, report: &mut Report) {
     );
     let server = Running::serve(&mut place.command("etcd", &settings), &mut etcdctl("endpoint health"));
 
-    let samples = Samples::collect(300, |round, _| {
-        round.time("with x -- true", &mut place.locks("with x -- true"));
-        round.time("flock f true", &mut place.command("flock", "../f true"));
-        round.time("etcdctl lock x true", &mut etcdctl("lock x true"));
+    let samples = Samples::collect(300, |round, number| {
+        round.in_turn(
+            number,
+            [
+                ("with x -- true", place.locks("with x -- true"), 0),
+                ("flock f true", place.command("flock", "../f true"), 0),
+                ("etcdctl lock x true", etcdctl("lock x true"), 0),
+            ],
+        );
     })
     .print("one command under a lock");
     report.at_least("etcdctl lock / with", samples.ratio("etcdctl lock x true", "with x -- true"), 4.0);
