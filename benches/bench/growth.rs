@@ -7,14 +7,17 @@ use git_locks_core::{Claim, Ledger, Project, Target};
 use crate::measure::{Report, Samples, time};
 use crate::place::{Bench, Place, jobs, output, path};
 
-const SIZES: [usize; 2] = [2_000, 20_000];
+/// Even the smaller fills the redo log, so both pay for settling it and neither leaves that to a later call.
+const SIZES: [usize; 2] = [3_000, 30_000];
+/// One job needs this many times as many paths to do the same.
+const PATHS_FOR_ONE_JOB: usize = 4;
 const CALLS: [&str; 8] =
     ["batch", "list", "doctor", "check --stdin", "extend --stdin", "sweep", "claim --stdin", "migrate"];
 const TRANSACTIONS: usize = 100_000;
 
 pub fn inputs(bench: &Bench, report: &mut Report) {
     let mut memory = Samples::default();
-    let times = Samples::collect(5, |round, _| {
+    let times = Samples::collect(3, |round, _| {
         for size in SIZES {
             every_bulk_call(bench, size, &mut |call, (taken, peak)| {
                 round.add(&format!("{call}, {size}"), taken);
@@ -33,7 +36,7 @@ pub fn inputs(bench: &Bench, report: &mut Report) {
 
 fn every_bulk_call(bench: &Bench, size: usize, note: &mut dyn FnMut(&str, (f64, f64))) {
     let (place, batch) = (bench.holding(0), jobs(0..size, 1, path));
-    let paths: String = (0..size).map(|number| path(number) + "\n").collect();
+    let paths = |count: usize| String::from_iter((0..count).map(|number| path(number) + "\n"));
     let receipts: String = (0..size).map(|number| format!("{{\"job\":\"job-{number}\"}}\n")).collect();
     let mut weigh = |place: &Place<'_>, call: &str, more: &str, input: &str, code: i32| {
         rustix::fs::sync();
@@ -42,12 +45,12 @@ fn every_bulk_call(bench: &Bench, size: usize, note: &mut dyn FnMut(&str, (f64, 
     weigh(&place, "batch", "", &batch, 0);
     weigh(&place, "list", "", "", 0);
     weigh(&place, "doctor", "", "", 0);
-    weigh(&place, "check --stdin", "", &paths, 1);
+    weigh(&place, "check --stdin", "", &paths(size), 1);
     weigh(&place, "extend --stdin", "--ttl 600", &receipts, 0);
     weigh(&place, "release --stdin", "", &receipts, 0);
     time(place.locks("batch").env("GIT_LOCKS_NOW", "1").stdin(place.input(&batch)), 0);
     weigh(&place, "sweep", "", "", 0);
-    weigh(&place, "claim --stdin", "--job all --holder me", &paths, 0);
+    weigh(&place, "claim --stdin", "--job all --holder me", &paths(size * PATHS_FOR_ONE_JOB), 0);
     weigh(&old_store(bench, size), "migrate", "--offline", "", 0);
 }
 

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use crate::error::{Error, IoContext, Result};
 use crate::ledger::Ledger;
-use crate::ledger::queue::{HEARTBEAT, Place, Ring, Ticket};
+use crate::ledger::queue::{HEARTBEAT, Place, Ring, Ticket, next_heartbeat};
 use crate::line::{Line, Refusal};
 use crate::names::{Acquisition, later};
 use crate::rules::turn::{Turn, Want, Wish};
@@ -183,7 +183,7 @@ impl Request<'_> {
     fn sleep(&self, ticket: &Ticket<'_>, ahead: Option<&Place>, mut until: Duration) -> Result<bool> {
         loop {
             let left = if signal::pending() { Duration::ZERO } else { until.saturating_sub(sys::uptime()) };
-            match ticket.sleep(left.min(HEARTBEAT)) {
+            match ticket.sleep(left.min(next_heartbeat())) {
                 _ if signal::pending() => return Err(Error::write("interrupted")),
                 Some(Ring::Now) => return Ok(true),
                 Some(Ring::Later) => until = until.min(sys::uptime() + sys::jitter(HEARTBEAT)),

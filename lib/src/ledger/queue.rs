@@ -31,6 +31,11 @@ const DRAFT: char = '.';
 /// A change wakes this many waiters that compete with each other. Only one can win, so the rest look later.
 const RIVALS_WOKEN: usize = 3;
 
+/// How long it is until all waiters next wake. Waking together costs them far less than waking one by one.
+pub(crate) fn next_heartbeat() -> Duration {
+    HEARTBEAT - Duration::from_nanos_u128(sys::uptime().as_nanos() % HEARTBEAT.as_nanos())
+}
+
 /// What a bell says.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Ring {

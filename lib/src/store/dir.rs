@@ -107,6 +107,20 @@ impl Maker {
         Ok(file)
     }
 
+    /// Like [`file`](Self::file), but writes over the file that is there, which costs far less than a new one. Not
+    /// if that has a second name: in a copy made of hard links, or as a power loss left it.
+    pub fn refill(self, path: &Path, contents: &[u8]) -> io::Result<()> {
+        let found = File::options().write(true).custom_flags(libc::O_NOFOLLOW | libc::O_NONBLOCK).open(path);
+        match found.and_then(|file| Ok((file.metadata()?, file))) {
+            Ok((meta, mut file)) if meta.is_file() && meta.nlink() == 1 => {
+                // Emptying it first would make ext4 write it out when it is closed.
+                file.write_all(contents)?;
+                if meta.len() > contents.len() as u64 { file.set_len(contents.len() as u64) } else { Ok(()) }
+            }
+            _ => self.file(path, 0o666, contents).map(drop),
+        }
+    }
+
     pub fn fifo(self, path: &Path) -> io::Result<()> {
         self.make(path, || sys::make_fifo(path, 0o666))
     }

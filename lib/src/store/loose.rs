@@ -9,7 +9,8 @@ use std::process::{Child, ChildStdout, Stdio};
 use rustix::fs::{AtFlags, CWD, Timespec, Timestamps, UTIME_NOW, utimensat};
 
 use super::Objects;
-use super::dir::{Dir, Maker, names_in};
+use super::dir::{Dir, names_in};
+use super::drafts::Drafts;
 use super::object::{Kind, MAX_SIZE, Object};
 use super::oid::Oid;
 use crate::error::{Error, IoContext, Result, present};
@@ -53,42 +54,38 @@ impl Loose {
         self.dir.join(format!("objects/{}/{}", &hex[..2], &hex[2..]))
     }
 
-    /// Whether the loose file is the object; `None` if there is no such file.
-    pub fn is_whole(&self, id: Oid) -> io::Result<Option<bool>> {
-        Ok(present(fs::read(self.path(id)))?.map(|file| Object::decode(id, &file).is_ok()))
-    }
-
     /// Makes the loose file whole, without syncing it. Only one process may do this at a time.
-    pub fn put(&self, maker: Maker, id: Oid, file: &[u8]) -> Result<Put> {
+    pub fn put(&self, drafts: &Drafts<'_>, id: Oid, file: &[u8]) -> Result<Put> {
         let path = self.path(id);
-        // A whole file may be a synced one that the current state rests on, so it stays. It is made young
-        // again, as git does, so that `git prune` leaves it.
-        let whole = self.is_whole(id).writing(&path)?;
+        // A whole file may be a synced one that the current state rests on, so it stays. Where
+        // `git prune` may run, it is made young again, as git does.
+        let found = present(fs::read(&path)).writing(&path)?;
+        let whole = found.map(|found| found == file || Object::decode(id, &found).is_ok());
         if whole == Some(true) {
-            let now = Timespec { tv_sec: 0, tv_nsec: UTIME_NOW };
-            let _ = utimensat(
-                CWD,
-                &path,
-                &Timestamps { last_access: now, last_modification: now },
-                AtFlags::empty(),
-            );
+            if !drafts.recycles {
+                let now = Timespec { tv_sec: 0, tv_nsec: UTIME_NOW };
+                let _ = utimensat(
+                    CWD,
+                    &path,
+                    &Timestamps { last_access: now, last_modification: now },
+                    AtFlags::empty(),
+                );
+            }
             return Ok(Put::Existed);
         }
-        self.write(maker, id, file)?;
+        self.write(drafts, id, file)?;
         Ok(if whole.is_none() { Put::Created } else { Put::Existed })
     }
 
     /// Like [`put`](Self::put), but replaces even a whole file.
-    pub fn write(&self, maker: Maker, id: Oid, file: &[u8]) -> Result<()> {
-        let (path, temporary) = (self.path(id), self.dir.join("objects/tmp_obj_git-locks"));
-        maker.file(&temporary, 0o444, file).writing(&temporary)?;
-        maker.with_parent(&path, || fs::rename(&temporary, &path)).writing(&path)
+    pub fn write(&self, drafts: &Drafts<'_>, id: Oid, file: &[u8]) -> Result<()> {
+        let (path, draft) = (self.path(id), drafts.write(file)?);
+        drafts.maker.with_parent(&path, || fs::rename(&draft, &path)).writing(&path)
     }
 
     /// Deletes a loose file, if it is there.
-    pub fn remove(&self, id: Oid) -> Result<()> {
-        let path = self.path(id);
-        present(fs::remove_file(&path)).map(drop).writing(&path)
+    pub fn remove(&self, drafts: &Drafts<'_>, id: Oid) -> Result<()> {
+        drafts.discard(&self.path(id))
     }
 
     /// The id of every loose object.

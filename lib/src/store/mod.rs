@@ -6,6 +6,7 @@
 pub(crate) mod beacon;
 pub(crate) mod commit;
 pub(crate) mod dir;
+pub(crate) mod drafts;
 #[cfg(test)]
 mod fuzz;
 pub(crate) mod local;

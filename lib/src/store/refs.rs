@@ -193,10 +193,11 @@ impl Refs {
         Ok(())
     }
 
-    /// Sets the ref where nothing else can be moving it. `scratch` is a free name on the same file system.
+    /// Sets the ref where nothing else can be moving it. `scratch` is a name on the same file system, where the
+    /// ref's last file may be left for the next time.
     pub fn overwrite(&self, maker: Maker, scratch: &Path, new: Oid) -> Result<()> {
         let path = self.dir.join(STATE);
-        maker.file(scratch, 0o666, format!("{new}\n").as_bytes()).writing(scratch)?;
+        maker.refill(scratch, format!("{new}\n").as_bytes()).writing(scratch)?;
         maker.with_parent(&path, || sys::replace(scratch, &path)).writing(&path)
     }
 }

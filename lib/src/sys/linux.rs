@@ -6,12 +6,11 @@ use std::os::fd::AsRawFd;
 use std::path::Path;
 
 use rustix::fs::{CWD, RenameFlags, renameat_with};
-use rustix::time::ClockId;
 
 use super::process::Process;
 
 /// Goes on counting while the machine sleeps.
-pub(crate) const STEADY_CLOCK: ClockId = ClockId::Boottime;
+pub(crate) const STEADY_CLOCK: libc::clockid_t = libc::CLOCK_BOOTTIME;
 
 /// One more than the highest process id that the kernel can be set to give.
 pub(crate) const PID_LIMIT: i32 = 1 << 22;
@@ -19,15 +18,12 @@ pub(crate) const PID_LIMIT: i32 = 1 << 22;
 /// Whether [`adopt_orphans`] does anything.
 pub(crate) const ADOPTS_ORPHANS: bool = true;
 
-/// Moves `from` over `to` in one step.
+/// Moves `from` over `to` in one step. The file that was `to` may then be found at `from`.
 ///
 /// A plain rename over a file makes ext4 write the new one out at once (`auto_da_alloc`), which costs more
 /// than the redo log's sync and which that log makes needless. An exchange does not.
 pub(crate) fn replace(from: &Path, to: &Path) -> io::Result<()> {
-    match renameat_with(CWD, from, CWD, to, RenameFlags::EXCHANGE) {
-        Ok(()) => fs::remove_file(from),
-        Err(_) => fs::rename(from, to),
-    }
+    renameat_with(CWD, from, CWD, to, RenameFlags::EXCHANGE).or_else(|_| fs::rename(from, to))
 }
 
 /// Starts writing `file` out, so that a later sync has less to wait for.

@@ -35,7 +35,14 @@ pub(crate) fn jitter(pause: Duration) -> Duration {
 
 /// A clock that nobody can set, and that all processes of this machine share.
 pub(crate) fn uptime() -> Duration {
-    rustix::time::clock_gettime(STEADY_CLOCK).try_into().unwrap_or_default()
+    // Not rustix's call, which first finds the vDSO that libc has found already, and crashes under valgrind.
+    // SAFETY: zeroes are a valid `timespec`, and the pointer is to that local.
+    let now = unsafe {
+        let mut now: libc::timespec = std::mem::zeroed();
+        libc::clock_gettime(STEADY_CLOCK, &raw mut now);
+        now
+    };
+    Duration::new(now.tv_sec as u64, now.tv_nsec as u32)
 }
 
 pub(crate) fn make_fifo(path: &Path, mode: u32) -> io::Result<()> {

@@ -4,12 +4,10 @@ use std::fs::{self, File};
 use std::io;
 use std::path::Path;
 
-use rustix::time::ClockId;
-
 use super::process::Process;
 
 /// On macOS this clock goes on counting while the machine sleeps.
-pub(crate) const STEADY_CLOCK: ClockId = ClockId::Monotonic;
+pub(crate) const STEADY_CLOCK: libc::clockid_t = libc::CLOCK_MONOTONIC;
 
 /// One more than the highest process id of macOS and the BSDs.
 pub(crate) const PID_LIMIT: i32 = 100_000;

@@ -1,17 +1,18 @@
 //! The two things that change a local store: committing a transaction, and settling the redo log.
 
 use std::collections::BTreeSet;
-use std::fs::File;
+use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
-use super::layout::{self, Profile, REDO, SCRATCH, WRITER_LOCK};
+use super::layout::{self, Profile, REDO, RUNTIME, SCRATCH, WRITER_LOCK};
 use super::redo::{Entry, Header, Redo};
 use super::replay::Replay;
 use super::{Session, WriterLock};
 use crate::error::{IoContext, Result, present};
 use crate::store::Change;
 use crate::store::commit::Commit;
-use crate::store::dir::{self, Maker};
+use crate::store::dir;
+use crate::store::drafts::Drafts;
 use crate::store::loose::Put;
 use crate::store::oid::Oid;
 use crate::store::refs::{Hold, Tip};
@@ -23,7 +24,7 @@ const MANY_FILES: usize = 1000;
 /// Proof that we hold the writer lock, with all that writing needs.
 pub(super) struct Writer<'a> {
     session: &'a Session,
-    maker: Maker,
+    drafts: Drafts<'a>,
     redo: Redo,
     redo_path: PathBuf,
     pub profile: Profile,
@@ -42,7 +43,7 @@ impl<'a> Writer<'a> {
         let profile = Profile::of(dir)?;
         let maker = dir.maker().reading(&dir.join("objects"))?;
         let redo = Redo(maker.open(&redo_path).writing(&redo_path)?);
-        Ok(Self { session, maker, redo, redo_path, profile })
+        Ok(Self { session, drafts: Drafts::new(dir, maker, profile.reclaims), redo, redo_path, profile })
     }
 
     pub fn position(&self) -> Result<Position> {
@@ -50,11 +51,11 @@ impl<'a> Writer<'a> {
     }
 
     fn hold(&self) -> Result<Hold<'_>> {
-        self.session.refs.hold(self.maker, &self.session.dir.join(WRITER_LOCK))
+        self.session.refs.hold(self.drafts.maker, &self.session.dir.join(WRITER_LOCK))
     }
 
     fn set_ref(&self, hold: &Hold<'_>, old: Tip, new: Oid) -> Result<()> {
-        hold.set(self.maker, &self.session.dir.join(SCRATCH), old, new)
+        hold.set(self.drafts.maker, &self.session.dir.join(SCRATCH), old, new)
     }
 
     /// Makes `change` durable and visible. Returns false, having done nothing, if stock git moved the ref.
@@ -76,7 +77,7 @@ impl<'a> Writer<'a> {
         let carried_out = self.redo.append(at.header, &entry).writing(&self.redo_path).and_then(|header| {
             // Objects come after their entry, so no crash can leave a file that the log does not know.
             for object in &entry.written {
-                if self.session.loose.put(self.maker, object.id, &object.file)? == Put::Created {
+                if self.session.loose.put(&self.drafts, object.id, &object.file)? == Put::Created {
                     created.push(object.id);
                 }
             }
@@ -100,10 +101,14 @@ impl<'a> Writer<'a> {
     fn abandon(&self, at: Header, created: &[Oid]) {
         let _ = self.reclaim(created);
         let _ = self.redo.retract(at);
+        // The scratch file may hold the new root, and until it is synced the disk may take that file for the ref.
+        let _ = self.settle();
     }
 
     fn reclaim<'i>(&self, ids: impl IntoIterator<Item = &'i Oid>) -> Result<()> {
-        ids.into_iter().filter(|_| self.profile.reclaims).try_for_each(|&id| self.session.loose.remove(id))
+        ids.into_iter()
+            .filter(|_| self.profile.reclaims)
+            .try_for_each(|&id| self.session.loose.remove(&self.drafts, id))
     }
 
     /// Checkpoint and recovery in one: makes the files say what the log says, syncs them, and empties the log.
@@ -117,7 +122,7 @@ impl<'a> Writer<'a> {
         }
         let replay = Replay::new(loose, scan, refs.read()?, self.profile.reclaims)?;
         for (&id, (file, _)) in &replay.written {
-            loose.put(self.maker, id, file)?;
+            loose.put(&self.drafts, id, file)?;
         }
         if let Some(root) = replay.tip.id().filter(|_| replay.tip != replay.found) {
             self.set_ref(&hold, replay.found, root)?;
@@ -137,6 +142,10 @@ impl<'a> Writer<'a> {
             File::open(&dir.path).and_then(|dir| sys::sync_everything(&dir)).writing(&dir.path)?;
         }
         refs.sync()?;
+        // On the disk the scratch file may hold a root that the emptied log will not know, so it must never again
+        // become the ref: after a power loss that root would pass for stock git's choice.
+        let scratch = dir.join(SCRATCH);
+        present(fs::remove_file(&scratch)).and_then(|_| dir::sync(&dir.join(RUNTIME))).writing(&scratch)?;
         if replay.logged.is_none() { layout::sync_new(dir) } else { Ok(()) }
     }
 
@@ -145,7 +154,7 @@ impl<'a> Writer<'a> {
         replay
             .written
             .iter()
-            .try_for_each(|(&id, (file, _))| self.session.loose.write(self.maker, id, file))?;
+            .try_for_each(|(&id, (file, _))| self.session.loose.write(&self.drafts, id, file))?;
         replay.tip.id().map_or(Ok(()), |root| self.set_ref(hold, replay.tip, root))
     }
 

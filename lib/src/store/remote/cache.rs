@@ -12,6 +12,7 @@ use crate::git::Git;
 use crate::repo::config::Config;
 use crate::store::commit::{Access, CHAIN_LENGTH, Commit, Link};
 use crate::store::dir::Dir;
+use crate::store::drafts::Drafts;
 use crate::store::loose::{Loose, Put};
 use crate::store::object::{Encoded, Kind, Object};
 use crate::store::oid::{Hash, Oid};
@@ -115,15 +116,16 @@ impl Cache {
         objects: &[Encoded],
         push: impl FnOnce() -> std::result::Result<(), E>,
     ) -> Result<std::result::Result<(), E>> {
-        let (maker, mut created) = (self.repo.maker().writing(&self.repo.path)?, Vec::new());
+        let drafts = Drafts::new(&self.repo, self.repo.maker().writing(&self.repo.path)?, false);
+        let mut created = Vec::new();
         let added = objects.iter().try_for_each(|object| {
-            let put = self.loose.put(maker, object.id, &object.file)?;
+            let put = self.loose.put(&drafts, object.id, &object.file)?;
             created.extend((put == Put::Created).then_some(object.id));
             Ok(())
         });
         let pushed = added.map(|()| push());
         if !matches!(pushed, Ok(Ok(()))) {
-            created.into_iter().for_each(|id| drop(self.loose.remove(id)));
+            created.into_iter().for_each(|id| drop(self.loose.remove(&drafts, id)));
         }
         pushed
     }
