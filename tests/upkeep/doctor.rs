@@ -93,12 +93,13 @@ fn a_record_without_paths() {
 #[test]
 fn each_damaged_object_is_named() {
     let site = Site::new().filled();
-    let (job, slot) = (site.value("job fix"), site.value("slot gpu one"));
+    let (job, slot) = (site.value("job fix"), site.value(&site.seat("one")));
     site.garble(&job);
     site.lose(&slot);
     let report = site.run("doctor").stdout;
     assert!(report.contains(&job) && report.contains(&slot), "{report}");
-    finds_and_repair_keeps(&site, &["record: job fix", "record: slot gpu one"], &["build", "docs"]);
+    let slot = format!("record: {}", site.seat("one"));
+    finds_and_repair_keeps(&site, &["record: job fix", &slot], &["build", "docs"]);
 }
 
 #[test]
@@ -226,19 +227,32 @@ fn slots_without_a_semaphore() {
 #[test]
 fn more_live_slots_than_the_capacity() {
     let site = Site::new().filled();
-    let third = site.text("slot gpu one").replace("job: one", "job: three").replace("fence: 5", "fence: 4");
-    site.put("slot gpu three", Some(third.as_bytes()));
+    let seat = site.seat("one");
+    let third = site.text(&seat).replace("job: one", "job: three").replace("fence: 5", "fence: 4");
+    site.put(&seat.replace("one", "three"), Some(third.as_bytes()));
     finds_and_repair_keeps(&site, &["capacity: slot gpu three"], ALL);
     assert_eq!(site.run("sem show gpu").ok().one()["live"], 2);
 }
 
 #[test]
 fn a_slot_number_that_is_taken_or_too_high() {
-    for number in ["slot: 1", "slot: 2"] {
+    for number in [1, 2] {
         let site = Site::new().filled();
-        site.edit("slot gpu one", "slot: 0", number);
+        let seat = site.seat("one");
+        let record = site.text(&seat).replace("slot: 0", &format!("slot: {number}"));
+        site.put(&seat, None);
+        site.put(&seat.replace(" 0 ", &format!(" {number} ")), Some(record.as_bytes()));
         finds_and_repair_keeps(&site, &["slot-number: slot gpu one"], ALL);
     }
+}
+
+#[test]
+fn a_slot_whose_key_disagrees_with_its_record() {
+    let site = Site::new().filled();
+    let seat = site.seat("one");
+    site.edit(&seat, "expires: 1", "expires: 2");
+    site.run("sem show gpu").fails("store-read", "it belongs under");
+    finds_and_repair_keeps(&site, &[&format!("record: {seat}")], ALL);
 }
 
 #[test]

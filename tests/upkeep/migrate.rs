@@ -20,7 +20,7 @@ fn every_field_is_kept_loose_or_packed_and_twice_is_harmless() {
         assert_eq!(first, wanted);
         assert_imported(&site);
         assert!(site.text("sem gpu").contains("created: 1700000000\n"));
-        assert!(site.text("slot gpu stale").contains("acquisition: s0\n"));
+        assert!(site.text(&site.seat("stale")).contains("acquisition: s0\n"));
 
         assert_eq!(site.run("migrate --offline").ok().one(), first);
         assert_imported(&site);

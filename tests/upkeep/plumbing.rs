@@ -146,6 +146,11 @@ impl Site {
         keys
     }
 
+    /// The key of this job's slot of `gpu`, which goes on with the slot's number and expiry.
+    pub fn seat(&self, job: &str) -> String {
+        self.keys().into_keys().find(|key| key.starts_with(&format!("slot gpu {job} "))).unwrap()
+    }
+
     pub fn value(&self, key: &str) -> String {
         self.keys()[key].0.clone()
     }

@@ -48,8 +48,8 @@ impl World<'_> {
             });
         }
         for semaphore in self.state.semaphores()? {
-            for slot in self.slots(&semaphore.name)?.expired {
-                self.end_slot(&slot, Action::Swept)?;
+            let expired = self.slots(&semaphore.name)?.expired;
+            for slot in self.vacate(&semaphore.name, &expired, Action::Swept)? {
                 let (semaphore, lease) = (Some(semaphore.name.clone()), Box::new(slot.lease.clone()));
                 lines.push(Line::Swept { semaphore, lease, cascaded: Vec::new() });
             }

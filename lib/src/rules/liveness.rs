@@ -66,8 +66,15 @@ impl<'a> Moment<'a> {
             }
             Some((_, Pulse::Unknown)) | None => {}
         }
-        let lapse = lease.expires + self.margin;
+        drop(watch);
+        self.is_before(lease.expires)
+    }
+
+    /// Whether a lease that ends by the clock at `expires` is live.
+    pub fn is_before(&self, expires: u64) -> bool {
+        let lapse = expires + self.margin;
         if self.now < lapse {
+            let mut watch = self.watch.borrow_mut();
             watch.lapse = Some(watch.lapse.map_or(lapse, |first| first.min(lapse)));
         }
         self.now < lapse

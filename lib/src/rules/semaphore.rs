@@ -6,12 +6,13 @@ use crate::line::{Line, Occupancy, Refusal};
 use crate::names::SemName;
 use crate::path::PathSet;
 use crate::state::history::Action;
+use crate::state::keys::Seat;
 use crate::state::record::{Lease, Semaphore, Slot, Stored};
 
 /// A semaphore's slots, by job id.
 pub(crate) struct Slots {
-    pub live: Vec<Stored<Slot>>,
-    pub expired: Vec<Stored<Slot>>,
+    pub live: Vec<Seat>,
+    pub expired: Vec<Seat>,
 }
 
 impl Slots {
@@ -48,7 +49,7 @@ impl World<'_> {
         if !live.is_empty() {
             return Ok(vec![Refusal::InUse { semaphore: name.clone(), live: live.len() as u64 }.into()]);
         }
-        expired.iter().try_for_each(|slot| self.end_slot(slot, Action::Evicted))?;
+        self.vacate(name, &expired, Action::Evicted)?;
         self.state.remove_semaphore(name)?;
         self.happened(Action::Deleted, None, Some(name), &PathSet::default());
         Ok(vec![Line::Deleted(name.clone())])
@@ -66,10 +67,8 @@ impl World<'_> {
     pub fn semaphores(&self, name: Option<&SemName>) -> Result<Vec<Line>> {
         let describe = |semaphore: Semaphore| {
             let standing = |slot: Stored<Slot>| (slot.clone(), self.moment.standing(&slot.lease, true));
-            Ok(Line::Semaphore {
-                slots: self.slots(&semaphore.name)?.live.into_iter().map(standing).collect(),
-                semaphore,
-            })
+            let live = self.records(&semaphore.name, &self.slots(&semaphore.name)?.live)?;
+            Ok(Line::Semaphore { slots: live.into_iter().map(standing).collect(), semaphore })
         };
         match name {
             None => self.state.semaphores()?.into_iter().map(describe).collect(),
@@ -80,9 +79,30 @@ impl World<'_> {
     }
 
     pub(crate) fn slots(&self, name: &SemName) -> Result<Slots> {
-        let (live, expired) =
-            self.state.slots(name)?.into_iter().partition(|slot| self.moment.is_live(&slot.lease));
-        Ok(Slots { live, expired })
+        let mut slots = Slots { live: Vec::new(), expired: Vec::new() };
+        for seat in self.state.seats(name)? {
+            let live = match seat.expires {
+                Some(expires) => self.moment.is_before(expires),
+                None => self.moment.is_live(&self.state.seated(name, &seat)?.lease),
+            };
+            if live { &mut slots.live } else { &mut slots.expired }.push(seat);
+        }
+        Ok(slots)
+    }
+
+    pub(super) fn records(&self, name: &SemName, seats: &[Seat]) -> Result<Vec<Stored<Slot>>> {
+        seats.iter().map(|seat| self.state.seated(name, seat)).collect()
+    }
+
+    /// Ends these slots, and gives their records.
+    pub(super) fn vacate(
+        &mut self,
+        name: &SemName,
+        seats: &[Seat],
+        action: Action,
+    ) -> Result<Vec<Stored<Slot>>> {
+        let slots = self.records(name, seats)?;
+        slots.iter().try_for_each(|slot| self.end_slot(slot, action)).map(|()| slots)
     }
 
     pub(super) fn grant_slot(&mut self, name: &SemName, lease: Lease, refresh: bool) -> Result<Line> {
@@ -91,13 +111,14 @@ impl World<'_> {
         };
         let slots = self.slots(name)?;
         let mut occupancy = slots.occupancy(&semaphore);
-        let slot = match slots.live.iter().find(|slot| slot.lease.job == lease.job) {
+        let slot = match slots.live.iter().find(|seat| seat.job == lease.job) {
             Some(_) if !refresh => {
                 return Ok(Refusal::Active { job: lease.job, semaphore: Some(name.clone()) }.into());
             }
             Some(own) => {
+                let own = self.state.seated(name, own)?;
                 let Lease { acquisition, fence, tether, .. } = own.lease.clone();
-                Slot { lease: Lease { acquisition, fence, tether, ..lease }, ..(**own).clone() }
+                Slot { lease: Lease { acquisition, fence, tether, ..lease }, ..(*own).clone() }
             }
             None if occupancy.live >= occupancy.capacity => {
                 return Ok(Refusal::Full { semaphore: name.clone(), occupancy }.into());
@@ -107,7 +128,7 @@ impl World<'_> {
                 Slot { lease, semaphore: name.clone(), number: slots.lowest_free() }
             }
         };
-        slots.expired.iter().try_for_each(|slot| self.end_slot(slot, Action::Evicted))?;
+        self.vacate(name, &slots.expired, Action::Evicted)?;
         let slot = self.state.put_slot(slot)?;
         self.happened(Action::Acquired, Some(&slot.lease), Some(name), &PathSet::default());
         Ok(Line::Acquired { slot, occupancy })
@@ -127,7 +148,7 @@ impl World<'_> {
         }
     }
 
-    pub(super) fn end_slot(&mut self, slot: &Slot, action: Action) -> Result<()> {
+    fn end_slot(&mut self, slot: &Slot, action: Action) -> Result<()> {
         self.state.remove_slot(slot)?;
         self.happened(action, Some(&slot.lease), Some(&slot.semaphore), &PathSet::default());
         Ok(())

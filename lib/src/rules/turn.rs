@@ -176,9 +176,11 @@ impl World<'_> {
                 want.semaphore.as_ref().map(|name| self.state.semaphore(name)).transpose()?.flatten()
             {
                 let live = self.slots(&semaphore.name)?.live;
-                let own = live.iter().any(|slot| slot.lease.job == want.job);
+                let own = live.iter().any(|seat| seat.job == want.job);
                 if if own { !want.replace } else { live.len() as u64 >= semaphore.capacity } {
-                    holders.extend(live.iter().map(|slot| slot.lease.holder.clone()));
+                    holders.extend(
+                        self.records(&semaphore.name, &live)?.iter().map(|slot| slot.lease.holder.clone()),
+                    );
                 }
             }
         }

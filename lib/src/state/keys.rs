@@ -8,13 +8,14 @@
 //! | `job JOB head` | its record without the paths, if they are many |
 //! | `kid PARENT CHILD` | nothing |
 //! | `log SEQ` | the events up to SEQ |
-//! | `sem NAME`, `slot NAME JOB` | the record |
+//! | `sem NAME` | its record |
+//! | `slot NAME JOB NUMBER EXPIRES` | its record; EXPIRES is `-` if its liveness depends on more than the time |
 //!
 //! Prefixes and shared holds are few, so with a range each they mostly share one leaf, and looking at all of a
 //! path's ancestors reads just that.
 
-use super::record::{Mode, Record};
-use crate::names::{JobId, SemName};
+use super::record::{Mode, Record, Slot};
+use crate::names::{JobId, SemName, number};
 use crate::path::PathKey;
 use crate::store::oid::Hash;
 
@@ -60,7 +61,34 @@ pub(crate) fn slot(name: &SemName, job: &JobId) -> String {
     slots(name) + job.as_str()
 }
 
+/// What the key of a slot says, which is enough to count a semaphore's slots without reading their records.
+pub(crate) struct Seat {
+    pub job: JobId,
+    pub number: u64,
+    /// Unless it is tethered.
+    pub expires: Option<u64>,
+}
+
+impl Seat {
+    pub fn parse(key: &[u8]) -> Option<Self> {
+        let mut words = str::from_utf8(key).ok()?.split(' ').skip(2);
+        let (job, place, expires) = (words.next()?.parse().ok()?, number(words.next()?).ok()?, words.next()?);
+        let expires = if expires == "-" { None } else { Some(number(expires).ok()?) };
+        Some(Self { job, number: place, expires })
+    }
+}
+
+pub(crate) fn seat(Slot { lease, semaphore, number }: &Slot) -> String {
+    let expires = if lease.tether.is_some() { "-".to_owned() } else { lease.expires.to_string() };
+    format!("{} {number} {expires}", slot(semaphore, &lease.job))
+}
+
 /// The key that a record belongs under.
+pub(crate) fn place_of(record: &Record) -> String {
+    if let Record::Slot(slot) = record { seat(slot) } else { of(record) }
+}
+
+/// What no two records may share: the key, up to the name.
 pub(crate) fn of(record: &Record) -> String {
     match record {
         Record::Job(found, _) => job(&found.lease.job),

@@ -4,15 +4,16 @@ pub(crate) mod history;
 mod index;
 pub(crate) mod keys;
 pub(crate) mod record;
+mod semaphores;
 
 use std::cell::RefCell;
 use std::collections::HashMap;
 
 use self::history::{Event, Page};
 pub use self::index::Overlap;
-use self::record::{Job, Origin, Record, Reservation, Semaphore, Slot, Stored};
+use self::record::{Job, Origin, Record, Reservation, Stored};
 use crate::error::{Error, Result};
-use crate::names::{JobId, SemName};
+use crate::names::JobId;
 use crate::path::PathSet;
 use crate::store::commit::Commit;
 use crate::store::object::{Kind, Object};
@@ -121,10 +122,6 @@ impl<'a> State<'a> {
         }
     }
 
-    fn lookup(&self, key: &str) -> Result<Option<(Oid, Record)>> {
-        self.tree.get(key.as_bytes())?.map(|id| Ok((id, self.read(key.as_bytes(), id)?))).transpose()
-    }
-
     /// The last words of the keys that start with `prefix`.
     fn names<T: std::str::FromStr<Err = Error>>(
         &self,
@@ -219,47 +216,6 @@ impl<'a> State<'a> {
             .iter()
             .try_for_each(|key| self.set(key.as_bytes(), None).map(drop))
     }
-
-    pub fn semaphore(&self, name: &SemName) -> Result<Option<Semaphore>> {
-        let Some((_, Record::Semaphore(semaphore))) = self.lookup(&keys::semaphore(name))? else {
-            return Ok(None);
-        };
-        Ok(Some(semaphore))
-    }
-
-    pub fn semaphores(&self) -> Result<Vec<Semaphore>> {
-        self.names(keys::SEMAPHORES)
-            .filter_map(|name| name.and_then(|name| self.semaphore(&name)).transpose())
-            .collect()
-    }
-
-    pub fn put_semaphore(&mut self, semaphore: &Semaphore) -> Result<()> {
-        self.store(&keys::semaphore(&semaphore.name), &semaphore.encode(), ()).map(drop)
-    }
-
-    pub fn remove_semaphore(&mut self, name: &SemName) -> Result<()> {
-        self.set(keys::semaphore(name).as_bytes(), None).map(drop)
-    }
-
-    pub fn slot(&self, name: &SemName, job: &JobId) -> Result<Option<Stored<Slot>>> {
-        let Some((id, Record::Slot(slot))) = self.lookup(&keys::slot(name, job))? else { return Ok(None) };
-        Ok(Some(Stored::new(id, slot)))
-    }
-
-    /// A semaphore's slots, live or not, by job id.
-    pub fn slots(&self, name: &SemName) -> Result<Vec<Stored<Slot>>> {
-        self.names(&keys::slots(name))
-            .filter_map(|job| job.and_then(|job| self.slot(name, &job)).transpose())
-            .collect()
-    }
-
-    pub fn put_slot(&mut self, slot: Slot) -> Result<Stored<Slot>> {
-        self.store(&keys::slot(&slot.semaphore, &slot.lease.job), &slot.encode(), slot)
-    }
-
-    pub fn remove_slot(&mut self, slot: &Slot) -> Result<()> {
-        self.set(keys::slot(&slot.semaphore, &slot.lease.job).as_bytes(), None).map(drop)
-    }
 }
 
 /// The empty blob.
@@ -276,7 +232,7 @@ pub(crate) fn index_keys<'j>(job: &'j Job, paths: &'j PathSet) -> impl Iterator<
 /// Parses the blob of the entry `key`, and makes sure that it is that key's record.
 pub(crate) fn read_record(key: &[u8], id: Oid, blob: &Object) -> Result<Record> {
     let record = Record::parse(id, blob.body(), Origin::Ours)?;
-    match keys::of(&record) {
+    match keys::place_of(&record) {
         own if own.as_bytes() == key => Ok(record),
         own => Err(Error::damaged(format_args!("record {id}"), format_args!("it belongs under '{own}'"))),
     }
