@@ -96,3 +96,23 @@ fn first_writers_that_race_share_one_store() {
         store.assert_tidy();
     }
 }
+
+#[test]
+fn files_that_are_written_over_are_never_anyone_elses() {
+    let mut sandbox = Sandbox::new();
+    let churn = "for n in 1 2 3; do git locks claim --job c --holder h c && git locks release --job c; done";
+    sandbox.run(FIRST).ok();
+    sandbox.sh(churn).ok();
+    let store = sandbox.store();
+    sandbox.set("STORE", &store);
+
+    // A copy made of hard links, and symlinks in the place of spares.
+    let sums = "find ../copy ../target -type f ! -name redo | sort | xargs cksum";
+    let link = "cp -al $STORE ../copy && echo mine >../target && cd $STORE/git-locks && \
+                for name in spare0 next; do test -f $name && ln -sf $OLDPWD/../target $name || exit; done";
+    sandbox.sh(link).ok();
+    let before = sandbox.sh(sums).ok().stdout;
+    sandbox.sh(churn).ok();
+    assert_eq!(sandbox.sh(sums).ok().stdout, before);
+    sandbox.assert_healthy();
+}

@@ -180,6 +180,16 @@ fn nothing_is_lost_when_the_log_fills_and_is_used_again() {
     machine.run(&claim("a"), Fate::Finishes);
 }
 
+/// Where nothing is reclaimed, a root from before the log was emptied would pass for stock git's choice.
+#[test]
+fn a_reused_file_never_brings_back_an_old_root() {
+    let sandbox = Sandbox::new();
+    let mut machine = Machine::new(Store::made_by_git(&sandbox).after(&[&claim("a"), &claim("b")]), 0, 0);
+    for words in ["sweep", &claim("c"), &claim("d"), &claim("e")] {
+        machine.run(words, Fate::Finishes);
+    }
+}
+
 #[test]
 fn nothing_is_lost_after_a_killed_creation() {
     after_a_kill(&[], "store", 0);

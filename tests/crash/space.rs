@@ -74,6 +74,17 @@ fn claims_and_releases_leave_nothing_but_history() {
 }
 
 #[test]
+fn a_large_record_is_not_kept_as_a_spare() {
+    let sandbox = Sandbox::new();
+    let paths = String::from_iter((0..2000).map(|n| format!("src/file-{n}.rs\n")));
+    sandbox.feed("claim --job large --holder alice --stdin", paths).ok();
+    sandbox.run("extend --job large --ttl 5").ok();
+    let spares =
+        sandbox.sh(&format!("stat -c %s '{}'/git-locks/spare*", sandbox.store().display())).ok().stdout;
+    assert!(spares.lines().all(|size| size.parse::<u64>().unwrap() < 10_000), "{spares}");
+}
+
+#[test]
 #[ignore = "soak"]
 fn ten_thousand_cycles_stay_under_four_megabytes() {
     assert!(cycle(10_000) < 4_000_000);

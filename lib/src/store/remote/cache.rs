@@ -148,7 +148,11 @@ impl Cache {
         let (old, Ok(maker)) = (self.root(), self.repo.maker()) else { return };
         let chain = |id| Some(self.link(id)?.number / CHAIN_LENGTH);
         let restarted = old.is_some_and(|old| chain(old) != chain(root));
-        if self.refs.overwrite(maker, &self.repo.join("next"), root).is_ok() && restarted {
+        let scratch = self.repo.join("next");
+        let moved = self.refs.overwrite(maker, &scratch, root);
+        // Readers of the cache have no log to check the ref against, so its file is not written a second time.
+        let _ = fs::remove_file(scratch);
+        if moved.is_ok() && restarted {
             let _ = Git::on_store(&self.repo.path).args(["prune", "--expire=now"]).run(b"");
         }
     }
