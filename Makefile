@@ -65,8 +65,8 @@ lint:
 # The long runs, on optimised code: the fuzzers of the store, which do more there, and the tests marked `ignore`.
 soak:
 	scripts/needs test soak
-	$(CARGO) test --locked --release --lib store::
-	$(CARGO) test --locked --release --no-fail-fast -- --ignored --nocapture --test-threads=1
+	$(CARGO) test --locked --profile soak --lib store::
+	$(CARGO) test --locked --profile soak --no-fail-fast -- --ignored --nocapture --test-threads=1
 
 bench: all static
 	scripts/needs bench

@@ -21,7 +21,8 @@ use self::place::Bench;
 
 type Section = (&'static str, fn(&Bench, &mut Report));
 
-const SECTIONS: [Section; 8] = [
+const SECTIONS: [Section; 9] = [
+    ("size", surface::sizes),
     ("core", versus::run),
     ("with", waiting::run),
     ("pipes", pipes::run),

@@ -1,8 +1,9 @@
 //! Every command, through each way of calling it, on stores of three sizes.
 
+use std::path::Path;
 use std::process::Command;
 
-use crate::measure::{Samples, time};
+use crate::measure::{Report, Samples, time};
 use crate::pipes::event;
 use crate::place::{Bench, LARGE, Place, USUAL, record};
 
@@ -37,7 +38,17 @@ const QUICK: [&str; 22] = [
 /// These read all of the state, or all of the history.
 const THOROUGH: [&str; 6] = ["list", "log", "sweep", "doctor", "migrate --offline", "repair --offline"];
 
-pub fn run(bench: &Bench, _: &mut crate::measure::Report) {
+pub fn sizes(bench: &Bench, report: &mut Report) {
+    let megabytes = |file: &Path| file.metadata().expect("an executable").len() as f64 / 1e6;
+    let files = bench.release.read_dir().expect("a directory").map(|entry| entry.expect("an entry").path());
+    let tools =
+        Vec::from_iter(files.filter(|file| !file.ends_with("git-locks")).map(|file| megabytes(&file)));
+    println!("the smallest tool has {:.2} MB", tools.iter().copied().fold(f64::MAX, f64::min));
+    report.at_most("MB of the largest tool", tools.into_iter().fold(0.0, f64::max), 1.0);
+    report.at_most("MB of the static file", megabytes(&bench.static_file), 2.0);
+}
+
+pub fn run(bench: &Bench, _: &mut Report) {
     for held in [0, USUAL, LARGE] {
         let place = bench.holding(held);
         println!(

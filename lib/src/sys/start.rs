@@ -32,3 +32,8 @@ fn keep_open(fd: c_int) {
     };
     assert!(open, "descriptor {fd} is closed, and nothing can be opened in its place");
 }
+
+// With the unwinder linked in, the loader has no `libgcc_s` to find and start, which is a sixth of a short call.
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+#[link(name = "gcc_eh", kind = "static", modifiers = "-bundle")]
+unsafe extern "C" {}

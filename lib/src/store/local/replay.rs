@@ -1,6 +1,6 @@
 //! The store as the redo log says that it is, whatever a crash has left on disk.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{HashMap, HashSet};
 
 use super::redo::Scan;
 use crate::error::Result;
@@ -20,9 +20,9 @@ pub(super) struct Replay<'a> {
     /// Whether the log explains the ref. If not, stock git moved it, and any object may be in use.
     pub explained: bool,
     /// The objects that must be whole on disk, with whether they should be already.
-    pub written: BTreeMap<Oid, (Vec<u8>, bool)>,
+    pub written: HashMap<Oid, (Vec<u8>, bool)>,
     /// The objects that must be gone.
-    pub replaced: BTreeSet<Oid>,
+    pub replaced: HashSet<Oid>,
     damage: Option<&'static str>,
 }
 
@@ -49,7 +49,7 @@ impl<'a> Replay<'a> {
             Tip::Absent | Tip::PerRef | Tip::Garbled => false,
         };
         let explained = !foreign && scan.damage.is_none();
-        let (mut written, mut replaced) = (BTreeMap::new(), BTreeSet::new());
+        let (mut written, mut replaced) = (HashMap::new(), HashSet::new());
         for (at, entry) in scan.entries.into_iter().enumerate() {
             for id in entry.replaced.into_iter().filter(|_| explained) {
                 if reclaims {

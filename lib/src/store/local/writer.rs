@@ -1,6 +1,6 @@
 //! The two things that change a local store: committing a transaction, and settling the redo log.
 
-use std::collections::BTreeSet;
+use std::collections::HashSet;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
@@ -65,7 +65,7 @@ impl<'a> Writer<'a> {
             Entry { old: at.tip.id(), new: commit.id, written: change.objects, replaced: change.replaced };
         entry.written.push(commit);
         entry.replaced.extend(entry.old);
-        let kept: BTreeSet<Oid> = entry.written.iter().map(|object| object.id).collect();
+        let kept: HashSet<Oid> = entry.written.iter().map(|object| object.id).collect();
         entry.replaced.retain(|id| !kept.contains(id));
 
         let hold = self.hold()?;
@@ -162,7 +162,7 @@ impl<'a> Writer<'a> {
         for path in &files {
             let _ = File::open(path).map(|file| sys::start_sync(&file));
         }
-        let directories: BTreeSet<&Path> =
+        let directories: HashSet<&Path> =
             files.iter().flat_map(|file| file.ancestors().skip(1).take(2)).collect();
         // In a repository that is not ours, `git gc` may have packed a file meanwhile; it syncs its packs.
         let mut all = files.iter().map(PathBuf::as_path).chain(directories);
