@@ -48,6 +48,9 @@ fn run(args: &Args) -> Result<Exit> {
     let job = args.get(JOB)?.map_or_else(fresh_job, Ok)?;
     let mut claim = args.claim_as(job, args.holder()?.map_or_else(this_process, Ok)?)?;
     (claim.paths, claim.semaphore) = (args.paths(&project)?.into(), args.get(SEM)?);
+    if claim.paths.is_empty() && claim.semaphore.is_none() {
+        return Err(Error::usage("no path to claim, and no --sem"));
+    }
     let conflict = args.with(CONFLICT_EXIT_CODE, exit_code)?.unwrap_or(Exit::NO);
     let wrapped = Wrapped { claim, ttl: args.get(TTL)?, renew: args.has(RENEW), wait: args.wait()?, command };
 

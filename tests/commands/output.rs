@@ -70,7 +70,9 @@ fn without_standard_error_the_exit_code_still_tells() {
 #[test]
 fn closed_descriptors_never_become_files_of_the_store() {
     let sandbox = Sandbox::new();
-    sandbox.sh("git-locks claim --job a --holder h x <&- >&- 2>&-").ok();
+    sandbox.sh("git-locks claim --job a --holder h x <&- >&- 2>&-").exits(2);
+    sandbox.sh("git-locks list >&-").fails("output", "standard output");
+    sandbox.sh("git-locks check --stdin <&-").fails("usage", "standard input");
     assert_eq!(sandbox.jobs(), ["a"]);
     sandbox.assert_healthy();
 }

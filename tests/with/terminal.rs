@@ -139,6 +139,22 @@ fn a_command_that_survives_a_key_keeps_the_terminal() {
     }
 }
 
+/// Git does this for `git locks`, though often so soon that the two signals merge.
+#[test]
+fn a_parent_that_passes_on_ctrl_c_does_not_stop_the_command() {
+    let sandbox = Sandbox::new();
+    let repl = "echo ready $$; until read line; do :; done; echo got $line";
+    sandbox.write("repl", format!("trap 'echo caught; : >seen' INT; {repl}"));
+    let start = "exec 3<&0; env --default-signal=INT git-locks with --quiet x -- sh repl <&3 &";
+    let relay = "trap 'until [ -e seen ]; do :; done; kill -INT $!; echo relayed' INT";
+    sandbox.write("parent", format!("{relay}; {start} wait $! || wait $!"));
+    let mut terminal = Terminal::shell(&sandbox, "sh parent");
+    terminal.ready();
+    terminal.press(CTRL_C).shows("relayed");
+    terminal.press("hello\n").shows("got hello");
+    assert_eq!(terminal.status(), 0);
+}
+
 #[test]
 fn a_command_that_suspends_itself_gives_the_shell_the_terminal() {
     for signal in ["TSTP", "STOP"] {

@@ -6,7 +6,7 @@ use std::os::fd::{BorrowedFd, IntoRawFd};
 use std::os::unix::net::UnixStream;
 use std::ptr;
 use std::sync::atomic::Ordering::SeqCst;
-use std::sync::atomic::{AtomicBool, AtomicI32};
+use std::sync::atomic::{AtomicBool, AtomicI32, AtomicU64};
 
 use libc::c_int;
 use rustix::process::{Resource, Rlimit, setrlimit};
@@ -26,6 +26,9 @@ pub(crate) const PLEASE_SUSPEND: c_int = libc::SIGTTIN;
 /// The last signal that a process sent and the last that was typed, or 0.
 static SENT: AtomicI32 = AtomicI32::new(0);
 static TYPED: AtomicI32 = AtomicI32::new(0);
+/// Until this uptime, in seconds, our parent may echo a typed signal.
+static ECHO_UNTIL: AtomicU64 = AtomicU64::new(0);
+const ECHO_SECONDS: u64 = 5;
 /// The two ends of the socket through which a handler ends a sleep, or -1.
 static ALARM_READ: AtomicI32 = AtomicI32::new(-1);
 static ALARM_WRITE: AtomicI32 = AtomicI32::new(-1);
@@ -37,11 +40,22 @@ extern "C" fn handle(signal: c_int, info: &libc::siginfo_t, _context: *mut libc:
         libc::SIGTSTP if super::sent_by_terminal(info) => {}
         PLEASE_SUSPEND if super::sent_by_terminal(info) => suspend(signal),
         libc::SIGTSTP | PLEASE_SUSPEND => suspend(libc::SIGTSTP),
-        libc::SIGINT | libc::SIGQUIT if super::sent_by_terminal(info) => TYPED.store(signal, SeqCst),
+        libc::SIGINT | libc::SIGQUIT if super::sent_by_terminal(info) => {
+            TYPED.store(signal, SeqCst);
+            ECHO_UNTIL.store(super::uptime().as_secs() + ECHO_SECONDS, SeqCst);
+        }
+        libc::SIGINT | libc::SIGQUIT if is_echo(info) => {}
         _ => SENT.store(signal, SeqCst),
     }
     // A full socket rings already.
     let _ = borrow(&ALARM_WRITE).map(|alarm| rustix::io::write(alarm, &[0]));
+}
+
+/// Under `git locks`, git gets a typed signal too, and passes its copy on to us. That is no request to stop.
+fn is_echo(info: &libc::siginfo_t) -> bool {
+    // SAFETY: a signal that a process sent has its id, and `getppid` takes nothing.
+    let from_parent = unsafe { info.si_pid() == libc::getppid() };
+    from_parent && super::uptime().as_secs() < ECHO_UNTIL.swap(0, SeqCst)
 }
 
 /// From the handler: does what `signal` does by default, and returns when we are continued.

@@ -22,13 +22,12 @@ pub unsafe fn start(count: c_int, words: *const *const c_char) -> Vec<OsString> 
 }
 
 /// If the caller closed a standard descriptor, a file of the store would get its number, and our output with it.
-/// A bare container has no `/dev/null`; a directory does as well there, since nothing can be written to it.
+/// What takes its place can be neither read nor written, and is closed again for a command that we run.
 fn keep_open(fd: c_int) {
-    // SAFETY: the calls take numbers and literal strings. `open` gives the lowest free number, which is `fd`.
+    // SAFETY: the calls take numbers and a literal string. `open` gives the lowest free number, which is `fd`.
     let open = unsafe {
         libc::fcntl(fd, libc::F_GETFD) != -1
-            || libc::open(c"/dev/null".as_ptr(), libc::O_RDWR) == fd
-            || libc::open(c"/".as_ptr(), libc::O_RDONLY) == fd
+            || libc::open(c"/".as_ptr(), libc::O_RDONLY | libc::O_CLOEXEC) == fd
     };
     assert!(open, "descriptor {fd} is closed, and nothing can be opened in its place");
 }
