@@ -90,6 +90,16 @@ impl Deref for PathSet {
 }
 
 impl PathSet {
+    /// These paths, less those in `sorted`.
+    pub(crate) fn without(&self, sorted: &[PathKey]) -> Self {
+        if sorted.is_empty() {
+            return self.clone();
+        }
+        let mut kept = self.to_vec();
+        kept.retain(|path| sorted.binary_search(path).is_err());
+        Self(kept.into())
+    }
+
     fn first_from(&self, text: &str) -> Option<&PathKey> {
         self.get(self.partition_point(|path| path.as_str() < text))
     }

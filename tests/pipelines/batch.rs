@@ -105,3 +105,15 @@ fn a_listing_is_a_batch() {
     let fields = "job holder note parent paths shared";
     assert_eq!(columns(&copied, fields), columns(&sandbox.run("list").ok().out(), fields));
 }
+
+#[test]
+fn a_file_that_every_record_names_is_refused_once_a_record() {
+    let sandbox = sandbox();
+    let record = |n| {
+        format!("{}\n", json!({"job": format!("j{n}"), "holder": "h", "paths": [format!("f{n}"), "lock"]}))
+    };
+    let refused = sandbox.feed("batch", String::from_iter((0..300).map(record))).exits(1);
+    assert_eq!(refused.stderr.lines().count(), 299);
+    assert_eq!(columns(&refused.err(), "reason path"), ["duplicate lock"; 299]);
+    assert_eq!(sandbox.jobs(), [""; 0]);
+}

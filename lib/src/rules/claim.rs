@@ -131,24 +131,45 @@ impl World<'_> {
         if let Some(old) = old {
             self.end_family(old, if replaced.is_some() { Action::Replaced } else { Action::Evicted })?;
         }
+        let mut covered = Vec::new();
         for path in claim.paths.iter() {
-            for by in self.in_the_way(path, claim.mode)? {
-                if self.state.job(&by.job.lease.job)?.is_none() {
-                    // It went with an ancestor that was also in the way.
-                } else if earlier.contains(&by.job.lease.acquisition) {
-                    lines.push(Refusal::DuplicatePath { path: path.clone(), via: by.via }.into());
-                } else if self.is_live(&by.job)? {
-                    lines.push(Refusal::Held { path: path.clone(), by }.into());
-                } else {
-                    self.end_family(by.job, Action::Evicted)?;
-                }
+            if self.clear_way(path, claim.mode, earlier, lines)? {
+                covered.push(path.clone());
             }
         }
+        let paths = claim.paths.without(&covered);
         let job = Job { lease, parent: claim.parent.clone(), mode: claim.mode };
-        let reservation = self.state.add_job(job, claim.paths.clone())?;
+        let reservation = self.state.add_job(job, paths)?;
         self.happened(Action::Claimed, Some(&reservation.job.lease), None, &claim.paths);
         lines.push(Line::Claimed { reservation, replaced });
         Ok(())
+    }
+
+    /// Evicts what has expired at `path`. Refuses for each live reservation there, and once for all the `earlier`
+    /// records of the batch. Returns whether one of those has this very key exclusively: it then stands for this
+    /// one too, so that records which all name one file do not each meet all the others.
+    fn clear_way(
+        &mut self,
+        path: &PathKey,
+        mode: Mode,
+        earlier: &HashSet<&Acquisition>,
+        lines: &mut Vec<Line>,
+    ) -> Result<bool> {
+        let (mut duplicate, mut covered) = (None, false);
+        for by in self.in_the_way(path, mode)? {
+            if self.state.job(&by.job.lease.job)?.is_none() {
+                // It went with an ancestor that was also in the way.
+            } else if earlier.contains(&by.job.lease.acquisition) {
+                covered |= by.via.is_none() && by.job.mode == Mode::Exclusive;
+                duplicate.get_or_insert(Refusal::DuplicatePath { path: path.clone(), via: by.via });
+            } else if self.is_live(&by.job)? {
+                lines.push(Refusal::Held { path: path.clone(), by }.into());
+            } else {
+                self.end_family(by.job, Action::Evicted)?;
+            }
+        }
+        lines.extend(duplicate.map(Line::from));
+        Ok(covered)
     }
 
     /// The reservations, live or not, that a claim of `path` meets: each once.

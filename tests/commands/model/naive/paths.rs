@@ -79,9 +79,15 @@ impl Model {
                 via: via, expires: by.expires, shared: by.shared())
             }
         };
-        live.iter()
-            .map(|by| by.vias(path, shared).into_iter().map(|via| refusal(by, via)).collect())
-            .collect()
+        let choices =
+            |by: &Lease| Vec::from_iter(by.vias(path, shared).into_iter().map(|via| refusal(by, via)));
+        let (mut own, others): (Vec<Lease>, Vec<Lease>) = live.into_iter().partition(|by| by.number > old);
+        // One line stands for all the batch's own, and prefers the key itself.
+        if let Some(exact) = own.iter().find(|by| by.paths().contains(path)) {
+            own = vec![exact.clone()];
+        }
+        let duplicate = (!own.is_empty()).then(|| own.iter().flat_map(choices).collect());
+        others.iter().map(choices).chain(duplicate).collect()
     }
 
     pub fn check(&self, path: Name, shared: bool, except: Option<Name>) -> Choices {
