@@ -110,3 +110,15 @@ fn the_reader_knows_every_field_of_a_line_that_names_a_job_or_a_path() {
     line["path"] = json!("x");
     assert_eq!(sandbox.feed("check --stdin", line.to_string()).ok().one()["path"], "x");
 }
+
+#[test]
+fn slots_released_together_each_say_how_many_are_left() {
+    let mut sandbox = sandbox();
+    let acquire = "git locks sem create cpu --capacity 9 && git locks sem create gpu --capacity 9 && \
+                   for slot in 'gpu a 9' 'cpu a 9' 'gpu b 1' 'gpu c 9' 'cpu b 9' 'gpu d 9'; do set -- $slot; \
+                   git locks sem acquire $1 --job $2 --holder h --ttl $3 >>../receipts; done";
+    sandbox.at(100).sh(acquire).ok();
+    let released = sandbox.at(105).sh("git locks release --stdin <../receipts").ok().out();
+    let left = ["gpu a 2", "cpu a 1", "gpu b 2", "gpu c 1", "cpu b 0", "gpu d 0"];
+    assert_eq!(columns(&released, "semaphore job live"), left);
+}

@@ -1,5 +1,7 @@
 //! Ending reservations: release and sweep.
 
+use std::collections::HashMap;
+
 use super::{Target, World};
 use crate::error::Result;
 use crate::line::Line;
@@ -10,12 +12,12 @@ use crate::state::record::{Job, Stored};
 impl World<'_> {
     /// Releases each target that is there and matches its guards, with its descendants.
     pub fn release(&mut self, targets: &[Target]) -> Result<Vec<Line>> {
-        targets
-            .iter()
-            .map(|target| {
-                if target.semaphore.is_some() { self.release_slot(target) } else { self.release_job(target) }
-            })
-            .collect()
+        let mut counted = HashMap::new();
+        let release = |target: &Target| match &target.semaphore {
+            Some(name) => self.release_slot(name, target, &mut counted),
+            None => self.release_job(target),
+        };
+        targets.iter().map(release).collect()
     }
 
     fn release_job(&mut self, target: &Target) -> Result<Line> {

@@ -1,9 +1,11 @@
 //! Semaphores and their slots.
 
+use std::collections::HashMap;
+
 use super::{Target, World};
 use crate::error::Result;
 use crate::line::{Line, Occupancy, Refusal};
-use crate::names::SemName;
+use crate::names::{SemName, positive};
 use crate::path::PathSet;
 use crate::state::history::Action;
 use crate::state::keys::Seat;
@@ -16,10 +18,6 @@ pub(crate) struct Slots {
 }
 
 impl Slots {
-    pub fn occupancy(&self, semaphore: &Semaphore) -> Occupancy {
-        Occupancy { live: self.live.len() as u64, capacity: semaphore.capacity }
-    }
-
     fn lowest_free(&self) -> u64 {
         let mut taken: Vec<u64> = self.live.iter().map(|slot| slot.number).collect();
         taken.sort_unstable();
@@ -30,7 +28,7 @@ impl Slots {
 impl World<'_> {
     /// Creates a semaphore with `capacity` slots, at least one.
     pub fn create_semaphore(&mut self, name: &SemName, capacity: u64) -> Result<Vec<Line>> {
-        crate::names::positive(&capacity.to_string()).map_err(|error| error.at("capacity"))?;
+        positive(&capacity.to_string()).map_err(|error| error.at("capacity"))?;
         if self.state.semaphore(name)?.is_some() {
             return Ok(vec![Refusal::Exists(name.clone()).into()]);
         }
@@ -42,9 +40,9 @@ impl World<'_> {
 
     /// Deletes a semaphore that has no live slot.
     pub fn delete_semaphore(&mut self, name: &SemName) -> Result<Vec<Line>> {
-        let Some(_) = self.state.semaphore(name)? else {
+        if self.state.semaphore(name)?.is_none() {
             return Ok(vec![Line::MissingSemaphore(name.clone())]);
-        };
+        }
         let Slots { live, expired } = self.slots(name)?;
         if !live.is_empty() {
             return Ok(vec![Refusal::InUse { semaphore: name.clone(), live: live.len() as u64 }.into()]);
@@ -57,9 +55,9 @@ impl World<'_> {
 
     /// Like [`release`](Self::release) of a slot, except that the semaphore has to exist.
     pub fn release_from(&mut self, name: &SemName, target: &Target) -> Result<Vec<Line>> {
-        let Some(_) = self.state.semaphore(name)? else {
+        if self.state.semaphore(name)?.is_none() {
             return Ok(vec![Line::MissingSemaphore(name.clone())]);
-        };
+        }
         self.release(&[Target { semaphore: Some(name.clone()), ..target.clone() }])
     }
 
@@ -110,7 +108,7 @@ impl World<'_> {
             return Ok(Line::MissingSemaphore(name.clone()));
         };
         let slots = self.slots(name)?;
-        let mut occupancy = slots.occupancy(&semaphore);
+        let mut occupancy = Occupancy { live: slots.live.len() as u64, capacity: semaphore.capacity };
         let slot = match slots.live.iter().find(|seat| seat.job == lease.job) {
             Some(_) if !refresh => {
                 return Ok(Refusal::Active { job: lease.job, semaphore: Some(name.clone()) }.into());
@@ -134,14 +132,23 @@ impl World<'_> {
         Ok(Line::Acquired { slot, occupancy })
     }
 
-    pub(super) fn release_slot(&mut self, target: &Target) -> Result<Line> {
-        let semaphore =
-            target.semaphore.as_ref().map(|name| self.state.semaphore(name)).transpose()?.flatten();
-        let Some(semaphore) = semaphore else { return Ok(target.nothing(false)) };
-        match self.state.slot(&semaphore.name, &target.job)? {
+    /// `counted` has the number of live slots that earlier releases left, so that many take only one count.
+    pub(super) fn release_slot(
+        &mut self,
+        name: &SemName,
+        target: &Target,
+        counted: &mut HashMap<SemName, u64>,
+    ) -> Result<Line> {
+        let Some(semaphore) = self.state.semaphore(name)? else { return Ok(target.nothing(false)) };
+        match self.state.slot(name, &target.job)? {
             Some(slot) if target.matches(&slot.lease, slot.record) => {
                 self.end_slot(&slot, Action::Released)?;
-                let occupancy = self.slots(&semaphore.name)?.occupancy(&semaphore);
+                let live = match counted.get(name) {
+                    Some(live) => live.saturating_sub(self.moment.is_live(&slot.lease).into()),
+                    None => self.slots(name)?.live.len() as u64,
+                };
+                counted.insert(name.clone(), live);
+                let occupancy = Occupancy { live, capacity: semaphore.capacity };
                 Ok(Line::SlotReleased { semaphore: semaphore.name, job: target.job.clone(), occupancy })
             }
             found => Ok(target.nothing(found.is_some())),
