@@ -15,7 +15,7 @@ use crate::error::{Error, Result};
 use crate::ledger::Ledger;
 use crate::line::Line;
 use crate::names::{Holder, JobId, Ttl};
-use crate::path::{PathKey, within_limit};
+use crate::path::{PathKey, PathSet, within_limit};
 use crate::repo::{Project, physical};
 use crate::rules::{Claim, Target, World};
 use crate::settings::default_holder;
@@ -198,7 +198,7 @@ fn new_claims(lines: &[Line]) -> Vec<Target> {
 
 impl World<'_> {
     fn reserve_for_edit(&mut self, paths: &[PathKey], holder: &Holder, ttl: Ttl) -> Result<Vec<Line>> {
-        let paths = crate::PathSet::from(paths.to_vec());
+        let paths = PathSet::from(paths.to_vec());
         let mut lines = self.held_by_others(&paths, Some(holder))?;
         if !lines.is_empty() {
             return Ok(lines);

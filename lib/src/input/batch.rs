@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::own::OwnLine;
 use super::{each_line, path_line};
 use crate::error::{Error, Result, quoted};
-use crate::names::Holder;
+use crate::names::{Holder, JobId, Note, Ttl};
 use crate::path::{PathKey, within_limit};
 use crate::repo::Keys;
 use crate::rules::Claim;
@@ -25,11 +25,11 @@ fn is_field(name: &str, value: &str) -> bool {
 struct Draft {
     line: usize,
     seen: Vec<&'static str>,
-    job: Option<crate::JobId>,
+    job: Option<JobId>,
     holder: Option<Holder>,
-    ttl: Option<crate::Ttl>,
-    parent: Option<crate::JobId>,
-    note: Option<crate::Note>,
+    ttl: Option<Ttl>,
+    parent: Option<JobId>,
+    note: Option<Note>,
     mode: Mode,
     /// `Some` once `paths:` has been seen.
     paths: Option<Vec<PathKey>>,

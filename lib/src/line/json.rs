@@ -3,7 +3,6 @@
 use serde::ser::{Serialize, SerializeMap, Serializer};
 
 use super::{Line, Occupancy, Refusal, Standing};
-use crate::maintain::CHECKS;
 use crate::state::Overlap;
 use crate::state::record::{Job, Lease, Mode, Reservation, Slot, Stored};
 use crate::store::commit::FORMAT;
@@ -198,11 +197,11 @@ impl<M: SerializeMap> Fields<M> {
             Line::Finding { check, subject, detail } => {
                 self.event("finding").put("check", *check).put("subject", subject).put("detail", detail)
             }
-            &Line::Doctor { ref store, refs, records, now, root, findings } => {
+            &Line::Doctor { ref store, refs, records, now, root, checks, findings } => {
                 self.event("doctor")
                     .put("store", store)
                     .put("basis", &Part::Basis { refs, records, now, root });
-                self.put("checks", CHECKS).put("findings", &findings).put("healthy", &(findings == 0))
+                self.put("checks", checks).put("findings", &findings).put("healthy", &(findings == 0))
             }
             Line::Migrated { root, entries } => {
                 self.event("migrated").put("format", FORMAT).put("root", root).put("entries", entries)

@@ -146,7 +146,15 @@ pub enum Line {
     /// A broken invariant.
     Finding { check: &'static str, subject: String, detail: String },
     /// What `doctor` looked at, and its verdict.
-    Doctor { store: String, refs: usize, records: usize, now: u64, root: Option<Oid>, findings: usize },
+    Doctor {
+        store: String,
+        refs: usize,
+        records: usize,
+        now: u64,
+        root: Option<Oid>,
+        checks: &'static [&'static str],
+        findings: usize,
+    },
     /// The store is in today's format.
     Migrated { root: Oid, entries: usize },
     /// `repair` could not keep something.

@@ -2,7 +2,7 @@
 
 use super::restore::restore;
 use super::survey::Survey;
-use super::{Finding, or_damage};
+use super::{CHECKS, Finding, or_damage};
 use crate::error::{Error, Result};
 use crate::ledger::{Ledger, open_state};
 use crate::line::Line;
@@ -51,7 +51,8 @@ impl Ledger {
         findings.extend(restored.dropped.into_iter().chain(restored.doubtful));
 
         let (store, refs) = (self.name.clone(), survey.entries);
-        let verdict = Line::Doctor { store, refs, records, now, root, findings: findings.len() };
+        let verdict =
+            Line::Doctor { store, refs, records, now, root, checks: CHECKS, findings: findings.len() };
         let lines = findings.into_iter().map(|Finding { check, subject, detail }| Line::Finding {
             check,
             subject,

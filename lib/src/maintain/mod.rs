@@ -19,7 +19,7 @@ use crate::store::oid::Oid;
 use crate::store::refs::{Refs, STATE};
 
 /// The name of each thing that `doctor` checks.
-pub(crate) const CHECKS: &[&str] = &[
+const CHECKS: &[&str] = &[
     "redo-log",
     "old-refs",
     "tree",

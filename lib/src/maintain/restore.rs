@@ -29,9 +29,9 @@ pub(super) fn restore(world: &mut World<'_>, mut records: Vec<Record>) -> Result
     let mut names: HashSet<String> = HashSet::new();
     for record in records {
         match record {
-            _ if !names.insert(keys::of(&record)) => {
+            _ if !names.insert(keys::name_of(&record)) => {
                 let detail = "the tree has a newer record under the same key";
-                restored.dropped.push(Finding::new("record", keys::of(&record), detail));
+                restored.dropped.push(Finding::new("record", keys::name_of(&record), detail));
             }
             Record::Job(job, paths) => jobs.push(Some((job, paths))),
             Record::Slot(slot) => slots.push(slot),

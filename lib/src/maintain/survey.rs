@@ -149,7 +149,7 @@ impl Survey {
         let finding = |record: &Record| {
             let fence = record.lease().map(|lease| lease.fence).filter(|&fence| fence > seq)?;
             let detail = format!("its fence {fence} is above the counter, {seq}, and could be given again");
-            Some(Finding::new("fence", keys::of(record), detail))
+            Some(Finding::new("fence", keys::name_of(record), detail))
         };
         self.records.iter().filter_map(finding).collect()
     }
@@ -218,12 +218,14 @@ impl Survey {
             let blob = whole(snapshot, id, Kind::Blob)?;
             match blob.and_then(|blob| Record::parse(id, blob.body(), Origin::Ours).ok()) {
                 Some(Record::Job(_, paths)) if paths.is_empty() => {}
-                record => found.extend(record.filter(|record| self.is_in_gap(keys::of(record).as_bytes()))),
+                record => {
+                    found.extend(record.filter(|record| self.is_in_gap(keys::name_of(record).as_bytes())))
+                }
             }
         }
         highest_first(&mut found, |lease| (lease.fence, lease.expires));
-        let mut names: HashSet<String> = self.records.iter().map(keys::of).collect();
-        self.records.extend(found.into_iter().filter(|record| names.insert(keys::of(record))));
+        let mut names: HashSet<String> = self.records.iter().map(keys::name_of).collect();
+        self.records.extend(found.into_iter().filter(|record| names.insert(keys::name_of(record))));
         Ok(())
     }
 

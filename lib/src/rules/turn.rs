@@ -172,15 +172,14 @@ impl World<'_> {
             {
                 holders.insert(job.lease.holder.clone());
             }
-            if let Some(semaphore) =
-                want.semaphore.as_ref().map(|name| self.state.semaphore(name)).transpose()?.flatten()
+            if let Some(name) = &want.semaphore
+                && let Some(semaphore) = self.state.semaphore(name)?
             {
-                let live = self.slots(&semaphore.name)?.live;
-                let own = live.iter().any(|seat| seat.job == want.job);
-                if if own { !want.replace } else { live.len() as u64 >= semaphore.capacity } {
-                    holders.extend(
-                        self.records(&semaphore.name, &live)?.iter().map(|slot| slot.lease.holder.clone()),
-                    );
+                let live = self.slots(name)?.live;
+                let has_slot = live.iter().any(|seat| seat.job == want.job);
+                let blocked = if has_slot { !want.replace } else { live.len() as u64 >= semaphore.capacity };
+                if blocked {
+                    holders.extend(self.records(name, &live)?.iter().map(|slot| slot.lease.holder.clone()));
                 }
             }
         }

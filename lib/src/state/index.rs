@@ -1,10 +1,10 @@
 //! Which held paths overlap a given one.
 
-use std::ops::ControlFlow::{self, Continue};
+use std::ops::ControlFlow::{self, Break};
 
-use super::State;
 use super::keys::{self, Range};
 use super::record::{Job, Mode, Stored};
+use super::{State, name_in};
 use crate::error::Result;
 use crate::path::PathKey;
 
@@ -28,6 +28,7 @@ impl State<'_> {
         mut visit: impl FnMut(Overlap) -> Result<ControlFlow<B>>,
     ) -> Result<Option<B>> {
         let modes = || [Mode::Exclusive, Mode::Shared].into_iter().filter(|held| held.excludes(mode));
+        // What starts each run of keys, and whether its keys are those of `path` itself.
         let mut runs: Vec<(Vec<u8>, bool)> =
             modes().map(|held| (Range::of(path, held).holders(path.stem()), true)).collect();
         for range in modes().map(|mode| Range { prefixes: true, mode }) {
@@ -52,16 +53,16 @@ impl State<'_> {
                 if std::mem::replace(&mut last, keys::last_word(key)) == last {
                     continue;
                 }
-                let job = self.indexed_job(key)?;
+                let job = self.named_job(&name_in(key)?)?;
                 let own = match keys::path_in(key) {
                     _ if *exact => Some(path.clone()),
                     // The run of a very long prefix also holds paths that only start as it does.
                     Some(own) if at < above || own.stem().starts_with(path.stem()) => Some(own),
                     _ => self.cut_path(&job, path, at < above)?,
                 };
-                let flow =
-                    own.map(|own| visit(Overlap { job, via: (own != *path).then_some(own) })).transpose()?;
-                if let Some(found) = flow.unwrap_or(Continue(())).break_value() {
+                if let Some(own) = own
+                    && let Break(found) = visit(Overlap { job, via: (own != *path).then_some(own) })?
+                {
                     return Ok(Some(found));
                 }
             }

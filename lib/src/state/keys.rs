@@ -85,11 +85,11 @@ pub(crate) fn seat(Slot { lease, semaphore, number }: &Slot) -> String {
 
 /// The key that a record belongs under.
 pub(crate) fn place_of(record: &Record) -> String {
-    if let Record::Slot(slot) = record { seat(slot) } else { of(record) }
+    if let Record::Slot(slot) = record { seat(slot) } else { name_of(record) }
 }
 
 /// What no two records may share: the key, up to the name.
-pub(crate) fn of(record: &Record) -> String {
+pub(crate) fn name_of(record: &Record) -> String {
     match record {
         Record::Job(found, _) => job(&found.lease.job),
         Record::Semaphore(found) => semaphore(&found.name),

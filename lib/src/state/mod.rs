@@ -8,6 +8,7 @@ mod semaphores;
 
 use std::cell::RefCell;
 use std::collections::HashMap;
+use std::str::FromStr;
 
 use self::history::{Event, Page};
 pub use self::index::Overlap;
@@ -123,7 +124,7 @@ impl<'a> State<'a> {
     }
 
     /// The last words of the keys that start with `prefix`.
-    fn names<T: std::str::FromStr<Err = Error>>(
+    fn names<T: FromStr<Err = Error>>(
         &self,
         prefix: &str,
     ) -> impl Iterator<Item = Result<T>> + use<'_, 'a, T> {
@@ -131,9 +132,7 @@ impl<'a> State<'a> {
             .tree
             .scan(prefix.as_bytes())
             .filter(|entry| !matches!(entry, Ok((key, _)) if keys::is_head(key)));
-        own.map(|entry| {
-            keys::last_word(entry?.0).parse().map_err(|error| Error::damaged("a key of the state", error))
-        })
+        own.map(|entry| name_in(entry?.0))
     }
 
     pub fn job(&self, name: &JobId) -> Result<Option<Stored<Job>>> {
@@ -156,12 +155,6 @@ impl<'a> State<'a> {
         self.job(name)?.ok_or_else(|| {
             Error::damaged("the state", format_args!("it names the job {name}, which is not there"))
         })
-    }
-
-    fn indexed_job(&self, key: &[u8]) -> Result<Stored<Job>> {
-        self.named_job(
-            &keys::last_word(key).parse().map_err(|error| Error::damaged("a key of the state", error))?,
-        )
     }
 
     pub fn paths(&self, job: &Stored<Job>) -> Result<PathSet> {
@@ -216,6 +209,11 @@ impl<'a> State<'a> {
             .iter()
             .try_for_each(|key| self.set(key.as_bytes(), None).map(drop))
     }
+}
+
+/// The name that `key` ends with.
+fn name_in<T: FromStr<Err = Error>>(key: &[u8]) -> Result<T> {
+    keys::last_word(key).parse().map_err(|error| Error::damaged("a key of the state", error))
 }
 
 /// The empty blob.

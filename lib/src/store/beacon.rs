@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 
 use super::dir::{Maker, names_in};
 use super::oid::Hash;
-use crate::error::{IoContext, Result};
+use crate::error::{IoContext, Result, present};
 use crate::names::Acquisition;
 use crate::sys::lock::{in_background, is_locked};
 
@@ -79,7 +79,7 @@ impl Beacons {
         let dir = self.dir();
         for path in names_in(&dir).reading(&dir)?.iter().map(|name| dir.join(name)) {
             if pulse_of(&path) == Pulse::Dead {
-                crate::error::present(fs::remove_file(&path)).writing(&path)?;
+                present(fs::remove_file(&path)).writing(&path)?;
             }
         }
         Ok(())

@@ -39,20 +39,20 @@ impl<'a> Drafts<'a> {
 
     /// A file with these contents, to be renamed.
     pub fn write(&self, contents: &[u8]) -> Result<PathBuf> {
-        let (path, written) = match self.next_spare(&self.taken) {
-            Some(spare) => (spare.clone(), self.maker.refill(&spare, contents)),
-            None => {
-                // Git passes over a name that starts like this.
-                let path = self.dir.join("objects/tmp_obj_git-locks");
-                (path.clone(), self.maker.file(&path, 0o444, contents).map(drop))
-            }
-        };
-        written.writing(&path).map(|()| path)
+        if let Some(spare) = self.next_spare(&self.taken) {
+            self.maker.refill(&spare, contents).writing(&spare)?;
+            return Ok(spare);
+        }
+        // Git passes over a name that starts like this.
+        let path = self.dir.join("objects/tmp_obj_git-locks");
+        self.maker.file(&path, 0o444, contents).writing(&path)?;
+        Ok(path)
     }
 
     /// Takes away the file of an object that is no longer used, if it is there.
     pub fn discard(&self, file: &Path) -> Result<()> {
         let is_small = || fs::symlink_metadata(file).is_ok_and(|meta| meta.len() <= LARGEST_SPARE);
+        // A spare that we took has been renamed, so there is no need to look.
         let is_vacant = |spare: &Path| self.given.get() <= self.taken.get() || !spare.exists();
         let gone = match self.next_spare(&self.given).filter(|spare| is_vacant(spare) && is_small()) {
             Some(spare) => fs::rename(file, spare),

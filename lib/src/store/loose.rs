@@ -36,7 +36,7 @@ impl Objects for Loose {
                 .map(Some)
                 .map_err(|why| Error::damaged(format_args!("object {id}"), why)),
             None => {
-                // Git knows the empty tree without storing it.
+                // Git has the empty tree built in, and so may neither store nor fetch it.
                 let empty = Object::new(Kind::Tree, b"").proven(id);
                 empty.map_or_else(|_| self.find_packed(id), |empty| Ok(Some(empty)))
             }
@@ -64,12 +64,8 @@ impl Loose {
         if whole == Some(true) {
             if !drafts.recycles {
                 let now = Timespec { tv_sec: 0, tv_nsec: UTIME_NOW };
-                let _ = utimensat(
-                    CWD,
-                    &path,
-                    &Timestamps { last_access: now, last_modification: now },
-                    AtFlags::empty(),
-                );
+                let times = Timestamps { last_access: now, last_modification: now };
+                let _ = utimensat(CWD, &path, &times, AtFlags::empty());
             }
             return Ok(Put::Existed);
         }

@@ -18,6 +18,11 @@ use std::time::Duration;
 
 pub(crate) use platform::*;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
+pub use signal::die_of;
+pub use start::start;
+
+/// The signal that ends a program whose reader has gone.
+pub const SIGPIPE: i32 = libc::SIGPIPE;
 
 /// 128 bits from the kernel's generator.
 pub(crate) fn random() -> u128 {
@@ -77,9 +82,3 @@ fn timespec(timeout: Duration) -> Timespec {
     let timeout = timeout.min(Duration::from_hours(1));
     Timespec { tv_sec: timeout.as_secs() as _, tv_nsec: timeout.subsec_nanos().into() }
 }
-
-pub use signal::die_of;
-pub use start::start;
-
-/// The signal that ends a program whose reader has gone.
-pub const SIGPIPE: i32 = libc::SIGPIPE;

@@ -66,14 +66,14 @@ impl Header {
     /// Later formats keep the header's shape, so that theirs can be told from a damaged one of ours.
     fn of_any_format(bytes: &[u8]) -> Option<Self> {
         let mut fields = Fields(bytes.get(MAGIC.len()..)?);
-        let header = Self { epoch: fields.number()?, tail: fields.number()?, root: fields.root()? };
+        let header = Self { epoch: fields.number()?, tail: fields.number()?, root: fields.id()? };
         let checked = &bytes[..bytes.len() - fields.0.len()];
         (fields.number()? == checksum(checked)).then_some(header)
     }
 
     fn encode(self) -> Vec<u8> {
         let mut bytes = [*MAGIC, self.epoch.to_le_bytes(), self.tail.to_le_bytes()].concat();
-        put_root(&mut bytes, self.root);
+        put_id(&mut bytes, self.root);
         bytes.extend(checksum(&bytes).to_le_bytes());
         bytes
     }
@@ -177,16 +177,16 @@ impl Entry {
         let size: usize = self.written.iter().map(|object| object.file.len() + 48).sum();
         let mut bytes = Vec::with_capacity(size + 40 * self.replaced.len() + 128);
         bytes.resize(FRAME, 0);
-        put_root(&mut bytes, self.old);
-        put_root(&mut bytes, Some(self.new));
+        put_id(&mut bytes, self.old);
+        put_id(&mut bytes, Some(self.new));
         bytes.extend((self.written.len() as u64).to_le_bytes());
         for object in &self.written {
-            put_root(&mut bytes, Some(object.id));
+            put_id(&mut bytes, Some(object.id));
             bytes.extend((object.file.len() as u64).to_le_bytes());
             bytes.extend(&object.file);
         }
         for &id in &self.replaced {
-            put_root(&mut bytes, Some(id));
+            put_id(&mut bytes, Some(id));
         }
         let frame = [epoch, (bytes.len() - FRAME) as u64, checksum(&bytes[FRAME..])];
         bytes[..FRAME].copy_from_slice(frame.map(u64::to_le_bytes).as_flattened());
@@ -197,14 +197,14 @@ impl Entry {
         log.number().filter(|&found| found == epoch)?;
         let (length, sum) = (log.number()?, log.number()?);
         let mut body = Fields(log.take(length).filter(|body| checksum(body) == sum)?);
-        let (old, new) = (body.root()?, body.root()??);
+        let (old, new) = (body.id()?, body.id()??);
         let mut entry = Self { old, new, written: Vec::new(), replaced: Vec::new() };
         for _ in 0..body.number()? {
-            let (id, length) = (body.root()??, body.number()?);
+            let (id, length) = (body.id()??, body.number()?);
             entry.written.push(Encoded { id, file: body.take(length)?.to_vec() });
         }
         while !body.0.is_empty() {
-            entry.replaced.push(body.root()??);
+            entry.replaced.push(body.id()??);
         }
         Some(entry)
     }
@@ -215,7 +215,7 @@ fn checksum(bytes: &[u8]) -> u64 {
 }
 
 /// An id, after a byte that gives its length; 0 for none.
-fn put_root(bytes: &mut Vec<u8>, id: Option<Oid>) {
+fn put_id(bytes: &mut Vec<u8>, id: Option<Oid>) {
     let raw = id.as_ref().map(Oid::as_bytes).unwrap_or_default();
     bytes.push(raw.len() as u8);
     bytes.extend(raw);
@@ -232,7 +232,7 @@ impl<'a> Fields<'a> {
         Some(u64::from_le_bytes(self.take(8)?.try_into().ok()?))
     }
 
-    fn root(&mut self) -> Option<Option<Oid>> {
+    fn id(&mut self) -> Option<Option<Oid>> {
         match self.take(1)?[0] {
             0 => Some(None),
             length => Oid::from_bytes(self.take(length.into())?).map(Some),

@@ -41,9 +41,7 @@ struct Watched<'a> {
 
 impl Objects for Watched<'_> {
     fn find(&self, id: Oid) -> Result<Option<Object>> {
-        // Git has the empty tree built in, and so may not fetch it.
-        let found =
-            self.loose.find(id).map(|found| found.or_else(|| Object::new(Kind::Tree, b"").proven(id).ok()));
+        let found = self.loose.find(id);
         self.failed.update(|failed| failed || !matches!(found, Ok(Some(_))));
         found
     }
