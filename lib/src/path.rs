@@ -123,6 +123,12 @@ impl PathSet {
         self.with_stem(path.stem()).or_else(|| self.first_above(path)).is_some()
             || (path.is_prefix() && self.first_under(path).is_some())
     }
+
+    /// Whether any two paths, one of each set, overlap.
+    pub(crate) fn meets(&self, other: &Self) -> bool {
+        let (few, many) = if self.len() < other.len() { (self, other) } else { (other, self) };
+        few.iter().any(|path| many.overlaps(path))
+    }
 }
 
 /// Refuses a transaction with more than [`MAX_PATHS`] paths.

@@ -71,9 +71,8 @@ impl Ledger {
         let (since, started) = (self.clock.now()?, sys::uptime());
         Claim::check_all(claims, since)?;
         later(since, wait, "--wait")?;
-        let wants = claims.iter().take_while(|_| wait > 0).map(Want::of).collect();
-        let wait = Duration::from_secs(wait);
-        let wish = Wish { wants, since, patient_until: started + wait / 2 };
+        let (wanted, wait) = (if wait > 0 { claims } else { &[] }, Duration::from_secs(wait));
+        let wish = Wish::new(wanted, since, started + wait / 2);
         Request { ledger: self, claims, wish, deadline: started + wait, prepare }.run(waiting)
     }
 
@@ -255,8 +254,7 @@ impl Request<'_> {
 
 /// The `waiting` line of a request that lets a competing one go first.
 fn giving_way(wish: &Wish, earlier: &Wish) -> Line {
-    let mut pairs = wish.wants.iter().flat_map(|ours| earlier.wants.iter().map(move |theirs| (ours, theirs)));
-    let (ours, theirs) = pairs.find(|(ours, theirs)| ours.competes_with(theirs)).expect("the two compete");
+    let (ours, theirs) = wish.contest(earlier).expect("the two compete");
     let path = ours.contested_path(theirs).cloned();
     let semaphore = ours.semaphore.clone().filter(|_| path.is_none());
     Line::Waiting { job: ours.job.clone(), path, semaphore, holder: Some(theirs.holder.clone()) }

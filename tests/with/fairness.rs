@@ -162,3 +162,28 @@ fn sweep_clears_what_a_killed_waiter_left() {
     sandbox.run("sweep").ok();
     assert_eq!(tickets(), 0);
 }
+
+#[test]
+fn large_batches_compete_by_the_one_path_that_they_share() {
+    let sandbox = Sandbox::new();
+    let batch = |holder: &str, last: &str| {
+        let paths =
+            (0..3000).map(|number| format!("{holder}/{number}")).chain(last.split(' ').map(str::to_owned));
+        let record = |(at, path)| json!({"job": format!("{holder}{at}"), "holder": holder, "paths": [path]});
+        let lines: String = paths.enumerate().map(|path| format!("{}\n", record(path))).collect();
+        sandbox.write(holder, lines);
+        queued(sandbox.command("sh").args(["-c", &format!("exec git-locks batch --wait 600 <{holder}")]))
+    };
+    sandbox.take("alice", "x");
+    let mut bob = batch("bob", "src/ x");
+    let mut carol = batch("carol", "src/a");
+    sandbox.release("alice");
+    assert_eq!(bob.ended().ok().out().len(), 3002);
+    sandbox.sh("git-locks list --holder bob | git-locks release --stdin").ok();
+    let ran = carol.ended().ok();
+    assert_eq!(
+        ran.err(),
+        [json!({"event": "waiting", "job": "carol3000", "path": "src/a", "holder": "bob"})]
+    );
+    assert_eq!(ran.out().len(), 3001);
+}

@@ -2,6 +2,7 @@
 
 pub(crate) mod queue;
 
+use std::cell::LazyCell;
 use std::fs::{self, File};
 use std::path::PathBuf;
 use std::time::Duration;
@@ -12,7 +13,8 @@ use crate::error::{Error, IoContext, Result};
 use crate::line::Line;
 use crate::names::{Acquisition, Ttl};
 use crate::repo::Project;
-use crate::rules::{Moment, Target, World};
+use crate::rules::reach::Reach;
+use crate::rules::{Loosened, Moment, Target, World};
 use crate::settings::variable;
 use crate::state::State;
 use crate::store::beacon::{Beacons, Pulse};
@@ -102,7 +104,8 @@ impl Ledger {
             })
         })?;
         if !loosened.is_empty() {
-            self.queue.ring(&|wish| loosened.iter().any(|change| wish.is_touched_by(change)));
+            let all = LazyCell::new(|| Reach::of(loosened.iter().map(Loosened::part)));
+            self.queue.ring(&|wish| wish.reach().is_touched_by(&all));
         }
         let tethered =
             loosened.iter().filter_map(|change| change.lease.as_ref()).filter(|lease| lease.tether.is_some());

@@ -3,6 +3,7 @@
 mod claim;
 mod end;
 mod liveness;
+pub(crate) mod reach;
 mod renew;
 mod report;
 mod semaphore;
@@ -10,13 +11,14 @@ pub(crate) mod turn;
 
 pub use self::claim::Claim;
 pub(crate) use self::liveness::{MAX_DEPTH, Moment, Watch};
+use self::reach::Part;
 pub use self::renew::Target;
 pub use self::report::Filter;
 use crate::names::SemName;
 use crate::path::PathSet;
 use crate::state::State;
 use crate::state::history::{Action, Event};
-use crate::state::record::Lease;
+use crate::state::record::{Lease, Mode};
 
 /// The state at one moment. [`Ledger::read`](crate::Ledger::read) and
 /// [`Ledger::transact`](crate::Ledger::transact) lend it; its methods are the commands.
@@ -29,8 +31,16 @@ pub struct World<'a> {
 
 pub(crate) struct Loosened {
     pub lease: Option<Lease>,
-    pub semaphore: Option<SemName>,
-    pub paths: PathSet,
+    semaphore: Option<SemName>,
+    paths: PathSet,
+}
+
+impl Loosened {
+    /// Exclusive whatever it was, since waking a waiter too many does no harm.
+    pub fn part(&self) -> Part<'_> {
+        let job = self.lease.as_ref().map(|lease| &lease.job);
+        Part { job, paths: &self.paths, mode: Mode::Exclusive, semaphore: self.semaphore.as_ref() }
+    }
 }
 
 impl<'a> World<'a> {

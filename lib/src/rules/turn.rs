@@ -1,9 +1,11 @@
 //! Whose turn it is among waiters. This decides only order; safety never rests on it.
 
+use std::cell::OnceCell;
 use std::collections::HashSet;
 use std::time::Duration;
 
-use super::{Claim, Loosened, World};
+use super::reach::{Part, Reach};
+use super::{Claim, World};
 use crate::error::Result;
 use crate::names::{Holder, JobId, SemName};
 use crate::path::{PathKey, PathSet};
@@ -28,6 +30,8 @@ pub(crate) struct Wish {
     pub since: u64,
     /// Until this uptime it gives way even to earlier waiters that are still blocked.
     pub patient_until: Duration,
+    #[serde(skip)]
+    reach: OnceCell<Reach>,
 }
 
 /// Where a waiter stands.
@@ -41,7 +45,7 @@ pub(crate) enum Turn {
 }
 
 impl Want {
-    pub fn of(claim: &Claim) -> Self {
+    fn of(claim: &Claim) -> Self {
         let Claim { job, holder, paths, mode, semaphore, replace, .. } = claim.clone();
         Self { job, holder, paths, mode, semaphore, replace }
     }
@@ -59,15 +63,34 @@ impl Want {
             .find(|path| other.paths.overlaps(path))
     }
 
-    pub fn competes_with(&self, other: &Self) -> bool {
-        (self.semaphore.is_some() && self.semaphore == other.semaphore)
-            || self.contested_path(other).is_some()
+    fn part(&self) -> Part<'_> {
+        Part { job: Some(&self.job), paths: &self.paths, mode: self.mode, semaphore: self.semaphore.as_ref() }
+    }
+
+    fn reach(&self) -> Reach {
+        Reach::of([self.part()].into_iter())
     }
 }
 
 impl Wish {
+    pub fn new(claims: &[Claim], since: u64, patient_until: Duration) -> Self {
+        Self { wants: claims.iter().map(Want::of).collect(), since, patient_until, reach: OnceCell::new() }
+    }
+
+    pub fn reach(&self) -> &Reach {
+        self.reach.get_or_init(|| Reach::of(self.wants.iter().map(Want::part)))
+    }
+
     pub fn competes_with(&self, other: &Self) -> bool {
-        self.wants.iter().any(|ours| other.wants.iter().any(|theirs| ours.competes_with(theirs)))
+        self.reach().competes_with(other.reach())
+    }
+
+    /// The first of our wants that competes with `other`, and the first of theirs that it competes with.
+    pub fn contest<'a>(&'a self, other: &'a Self) -> Option<(&'a Want, &'a Want)> {
+        let first =
+            |wish: &'a Self, rival: &Reach| wish.wants.iter().find(|want| want.reach().competes_with(rival));
+        let ours = first(self, other.reach())?;
+        Some((ours, first(other, &ours.reach())?))
     }
 
     pub fn wants_the_same_as(&self, other: &Self) -> bool {
@@ -80,15 +103,6 @@ impl Wish {
         (theirs.blockers.is_empty() || in_line || now < self.patient_until)
             && !we_block_it
             && self.competes_with(earlier)
-    }
-
-    /// Whether this change may bring the wish closer.
-    pub fn is_touched_by(&self, change: &Loosened) -> bool {
-        self.wants.iter().any(|want| {
-            change.lease.as_ref().is_some_and(|lease| lease.job == want.job)
-                || (want.semaphore.is_some() && want.semaphore == change.semaphore)
-                || want.paths.iter().any(|path| change.paths.overlaps(path))
-        })
     }
 }
 
