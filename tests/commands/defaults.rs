@@ -45,8 +45,9 @@ fn a_place_that_holds_other_things_is_refused_untouched() {
     }
     let before = contents(&sandbox.root);
     for store in ["photos", "settings", "tools", "file", "repo"] {
+        let mention = format!("{store}{}", if store == "file" { ": Not a directory" } else { " is not" });
         for words in [CLAIM, "store", "check x", "sweep"] {
-            sandbox.set("GIT_LOCKS_STORE", format!("../{store}")).run(words).fails("store-read", store);
+            sandbox.set("GIT_LOCKS_STORE", format!("../{store}")).run(words).fails("store-read", &mention);
         }
     }
     assert_eq!(contents(&sandbox.root), before);

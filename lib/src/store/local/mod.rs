@@ -132,7 +132,10 @@ impl Local {
 impl Store for Local {
     fn read(&self, look: &mut dyn FnMut(&Snapshot<'_>) -> Result<()>) -> Result<()> {
         let session = self.session();
-        let Some(redo) = session.open_redo()? else {
+        // A fault of the directory itself is the better one to report.
+        let redo =
+            session.open_redo().or_else(|error| layout::is_repository(&self.dir, self.nests).and(Err(error)));
+        let Some(redo) = redo? else {
             let tip = if layout::is_repository(&self.dir, self.nests)? {
                 session.refs.read()?
             } else {
