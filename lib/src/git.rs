@@ -40,6 +40,7 @@ pub(crate) struct Git {
     command: Command,
     limit: Duration,
     own_group: bool,
+    private_settings: usize,
 }
 
 /// What a git command left behind.
@@ -56,7 +57,7 @@ impl Git {
         let mut command = Command::new("git");
         // We read some of its messages, and `git config` alone would take GIT_CONFIG as its only file.
         command.current_dir(dir).env("LC_ALL", "C").env_remove("GIT_CONFIG");
-        Self { command, limit: Duration::MAX, own_group: false }
+        Self { command, limit: Duration::MAX, own_group: false, private_settings: 0 }
     }
 
     /// Git on a store: it inherits no repository and no `-c` setting, and runs no hook.
@@ -79,15 +80,13 @@ impl Git {
         self.args(["-c", setting])
     }
 
-    /// Settings that may hold secrets, and so stay off the command line.
-    pub fn set_privately(mut self, settings: &[(String, String)]) -> Self {
-        self.command.env("GIT_CONFIG_COUNT", settings.len().to_string());
-        for (at, (key, value)) in settings.iter().enumerate() {
-            self.command
-                .env(format!("GIT_CONFIG_KEY_{at}"), key)
-                .env(format!("GIT_CONFIG_VALUE_{at}"), value);
-        }
-        self
+    /// A setting that may hold a secret, and so stays off the command line.
+    pub fn set_privately(mut self, key: &str, value: &str) -> Self {
+        let at = self.private_settings;
+        self.private_settings += 1;
+        self.env(&format!("GIT_CONFIG_KEY_{at}"), key)
+            .env(&format!("GIT_CONFIG_VALUE_{at}"), value)
+            .env("GIT_CONFIG_COUNT", &(at + 1).to_string())
     }
 
     pub fn args<S: AsRef<OsStr>>(mut self, args: impl IntoIterator<Item = S>) -> Self {

@@ -19,6 +19,9 @@ pub const USER: &str = "alice";
 pub const PASSWORD: &str = "open-sesame";
 /// The two, as a client sends them.
 pub const AUTHORIZATION: &str = "Basic YWxpY2U6b3Blbi1zZXNhbWU=";
+/// A name that needs no password.
+pub const TOKEN: &str = "t0ken";
+const TOKEN_AUTHORIZATION: &str = "Basic dDBrZW46";
 
 #[derive(Clone, Copy, Default, PartialEq)]
 pub enum Mood {
@@ -142,7 +145,7 @@ impl Request {
             self.answer(b"Status: 503 Service Unavailable\r\n\r\n");
         } else if shared.mood == Mood::Paging {
             self.answer(b"Content-Type: text/html\r\n\r\n<html>Please sign in</html>");
-        } else if self.header("authorization") != AUTHORIZATION {
+        } else if ![AUTHORIZATION, TOKEN_AUTHORIZATION].contains(&self.header("authorization")) {
             self.answer(b"Status: 401 Unauthorized\r\nWWW-Authenticate: Basic realm=\"locks\"\r\n\r\n");
         } else if let Some(trap) = shared.trap.take_if(|_| is_push) {
             let _ = trap.send(self);

@@ -1,10 +1,10 @@
-//! The user's credentials are used, and a password never reaches a line or a file.
+//! The user's credentials are used, and a password never reaches a line, a file or a command line.
 
 use std::fs;
 
 use crate::common::{Ran, Sandbox};
 use crate::faults::all_fail;
-use crate::front::{AUTHORIZATION, Front, Mood, PASSWORD, USER};
+use crate::front::{AUTHORIZATION, Front, Mood, PASSWORD, TOKEN, USER};
 use crate::site::{Site, client, files};
 
 /// A client whose git connects to nothing, should the URL get that far.
@@ -33,12 +33,40 @@ fn a_password_that_works_is_in_no_line_and_no_file() {
     let mut client = front.client();
     assert_eq!(client.run("store").ok().one()["store"], front.url_with(""));
     assert_hidden(PASSWORD, &client, &["claim --job j a", "with b -- true", "doctor", "log"]);
-    // Git's trace goes to the stream from which we quote its reason, and has the whole URL.
+    // Git's trace goes to the stream from which we quote its reason.
     client.set("GIT_TRACE", "1");
     site.hook("pre-receive", "exit 1");
     assert_hidden(PASSWORD, &client, &["release --job j"]);
     front.set(Mood::Failing);
     assert_hidden(PASSWORD, &client, &["check a", "release --job j", "doctor"]);
+}
+
+#[test]
+fn a_login_is_on_no_command_line_and_is_not_left_to_the_users_settings() {
+    let site = Site::new();
+    let front = Front::new(&site);
+    for (login, secret) in [(format!("{USER}:open%2Dsesame@"), "sesame"), (format!("{TOKEN}@"), TOKEN)] {
+        let mut client = client(&front.url_with(&login));
+        let trace = client.root.join("trace");
+        client.set("GIT_TRACE", &trace);
+        client.git(&["config", "credential.helper", "store"]);
+        client.git(&["config", "--add", "credential.helper", "!echo username=a; echo password=b #"]);
+        client.git(&["config", "url./nowhere/.insteadOf", &format!("http://{}/", front.address)]);
+        client.git(&["config", "url./nowhere/.pushInsteadOf", &format!("http://{}/", front.address)]);
+        client.run("claim --job j a").ok();
+        assert!(fs::read_to_string(trace).unwrap().contains("git-remote-http"));
+        assert_hidden(secret, &client, &["release --job j"]);
+    }
+}
+
+#[test]
+fn a_name_alone_gets_its_password_from_the_users_helper() {
+    let site = Site::new();
+    let front = Front::new(&site);
+    let client = client(&front.url_with(&format!("{USER}@")));
+    client.git(&["config", "credential.helper", &format!("!echo password={PASSWORD} #")]);
+    client.run("claim --job j a").ok();
+    client.run("check a").exits(1);
 }
 
 #[test]
@@ -53,6 +81,8 @@ fn a_login_that_is_refused_is_an_error_without_the_secret() {
         "hunter2:x-oauth-basic@",
         "alice:a@hunter2@",
         "alice:%2Fhunter2@",
+        "alice:$(touch%20hunter2)'@",
+        "%2fhunter2+@",
     ] {
         let mut client = client(&front.url_with(login));
         client.set("GIT_TRACE", "1").run("check a").fails("store-read", "cannot read");
@@ -73,7 +103,9 @@ fn a_password_that_git_would_misread_is_refused_unseen() {
         format!("ssh://{}:a/hunter2@{host}/x", host.ip()),
         format!("{}:hunter2@{host}/x", host.ip()),
     ];
-    for (url, hint) in escapable.into_iter().chain(misplaced.map(|url| (url, "only https://"))) {
+    let broken = [(format!("http://alice:hunter2%0Aurl=x@{host}/x"), "control character")];
+    for (url, hint) in escapable.into_iter().chain(broken).chain(misplaced.map(|url| (url, "only https://")))
+    {
         let client = offline(&url);
         client.run("check a").fails("usage", hint);
         assert_hidden("hunter2", &client, &["store"]);

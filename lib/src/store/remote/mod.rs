@@ -1,6 +1,7 @@
 //! A store on a git server. A read asks for the ref; a write pushes it with a lease, which is a compare-and-swap.
 
 mod cache;
+mod login;
 mod push;
 mod server;
 mod turn;

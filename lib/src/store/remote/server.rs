@@ -1,9 +1,11 @@
 //! What we ask of a git server, through stock git.
 
+use std::cell::Cell;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use super::Url;
+use super::login::{Login, Offer};
 use crate::error::{Error, Result};
 use crate::git::{Finished, Git};
 use crate::names::positive;
@@ -15,7 +17,7 @@ const DEFAULT_TIME_LIMIT: u64 = 20;
 /// As good as none, and safe to reckon with.
 const LONGEST_TIME_LIMIT: u64 = u32::MAX as u64;
 
-/// The server's name for git, so that a URL with a password stays off our command lines.
+/// The server's name for git.
 const REMOTE: &str = "git-locks";
 
 /// Whatever the user has set, git must move only what is new, leave it loose (where we read it in process), and
@@ -39,9 +41,11 @@ const SETTINGS: [&str; 13] = [
 /// What marks a line of `GIT_TRACE_PACKET`.
 const PACKET: &str = "packet: ";
 
+const WRONG_LOGIN: &str = "Authentication failed";
+
 /// How git's last words begin when it got no further than the connection and the login.
 const UNREACHED: [&str; 8] = [
-    "Authentication failed",
+    WRONG_LOGIN,
     "Could not read from remote repository",
     "could not read Password",
     "could not read Username",
@@ -55,6 +59,7 @@ pub(super) struct Server {
     url: Url,
     cache: PathBuf,
     settings: Vec<(String, String)>,
+    offer: Cell<Offer>,
     pub time_limit: Duration,
 }
 
@@ -86,15 +91,37 @@ impl Server {
     pub fn new(url: Url, cache: PathBuf, mut settings: Vec<(String, String)>) -> Result<Self> {
         let seconds = parsed("GIT_LOCKS_TIMEOUT", positive)?.unwrap_or(DEFAULT_TIME_LIMIT);
         let time_limit = Duration::from_secs(seconds.min(LONGEST_TIME_LIMIT));
-        settings.push((format!("remote.{REMOTE}.url"), url.with_credentials().to_owned()));
-        Ok(Self { url, cache, settings, time_limit })
+        settings.push((format!("remote.{REMOTE}.url"), url.to_string()));
+        if url.login.is_some() {
+            // A rule that rewrites the bare URL, say to ssh, is not meant for one that brings its own login.
+            settings.extend(
+                ["insteadOf", "pushInsteadOf"].map(|rule| (format!("url.{url}.{rule}"), url.to_string())),
+            );
+        }
+        Ok(Self { url, cache, settings, offer: Cell::new(Offer::Whole), time_limit })
     }
 
     fn git(&self, repository: &Path) -> Git {
-        SETTINGS.into_iter().fold(Git::on_store(repository), Git::set).set_privately(&self.settings)
+        let git = SETTINGS.into_iter().fold(Git::on_store(repository), Git::set);
+        let git = self.settings.iter().fold(git, |git, (key, value)| git.set_privately(key, value));
+        self.url.login.iter().fold(git, |git, login| login.apply(git, self.offer.get()))
     }
 
-    fn run(&self, git: Git, command: &str, operand: &str) -> Answer<Finished> {
+    /// As git does, this tries a login with no password as a token first, and then as a user's name.
+    fn run(&self, git: &dyn Fn() -> Git, command: &str, operand: &str) -> Answer<Finished> {
+        match self.run_once(git(), command, operand) {
+            Err(Failure { kind: Fault::Unreached, why })
+                if why.contains(WRONG_LOGIN)
+                    && self.url.login.as_ref().is_some_and(Login::lacks_password)
+                    && self.offer.replace(Offer::Name) == Offer::Whole =>
+            {
+                self.run_once(git(), command, operand)
+            }
+            answer => answer,
+        }
+    }
+
+    fn run_once(&self, git: Git, command: &str, operand: &str) -> Answer<Finished> {
         let git = git.args(command.split(' ')).args([REMOTE, operand]);
         let done = git.over_network(self.time_limit).run(b"");
         let done = done.map_err(|error| Failure { kind: Fault::Silence, why: error.detail })?;
@@ -117,15 +144,17 @@ impl Server {
         };
         let lines = verdict.into_iter().chain(stderr.lines()).map(str::trim);
         let why: Vec<&str> = lines.filter(|line| !line.is_empty() && !line.contains(PACKET)).collect();
-        Err(Failure { kind, why: self.url.scrub(&why.join("; ")) })
+        Err(Failure { kind, why: self.url.login.iter().fold(why.join("; "), |why, login| login.scrub(&why)) })
     }
 
     /// Asked from no repository, so that the answer stands whatever state the cache is in.
     fn list(&self, traced: bool) -> Result<Tip> {
-        let git = self.git(Path::new("/dev/null"));
-        let git = if traced { git.env("GIT_TRACE_PACKET", "2") } else { git };
+        let git = || {
+            let git = self.git(Path::new("/dev/null"));
+            if traced { git.env("GIT_TRACE_PACKET", "2") } else { git }
+        };
         let done =
-            self.run(git, "ls-remote", "refs/locks/*").map_err(|failure| self.unreadable(&failure.why))?;
+            self.run(&git, "ls-remote", "refs/locks/*").map_err(|failure| self.unreadable(&failure.why))?;
         if traced && !done.stderr.contains(PACKET) {
             return Err(self.unreadable("what answers there does not speak git's smart protocol"));
         }
@@ -150,7 +179,7 @@ impl Server {
     /// Brings what `refspec` names into the cache, and nothing else.
     pub fn download(&self, refspec: &str) -> Answer<()> {
         let fetch = "fetch --quiet --no-tags --no-prune --no-write-fetch-head --no-recurse-submodules";
-        self.run(self.git(&self.cache), fetch, refspec).map(drop)
+        self.run(&|| self.git(&self.cache), fetch, refspec).map(drop)
     }
 
     /// Moves the ref to `new` only if it is still at `old`: the compare-and-swap.
@@ -160,7 +189,7 @@ impl Server {
             "push --porcelain --force-with-lease={STATE}:{old} \
              --no-verify --no-follow-tags --no-signed --no-recurse-submodules --no-thin"
         );
-        self.run(self.git(&self.cache), &push, &format!("{new}:{STATE}")).map(drop)
+        self.run(&|| self.git(&self.cache), &push, &format!("{new}:{STATE}")).map(drop)
     }
 
     pub fn unreadable(&self, why: &str) -> Error {

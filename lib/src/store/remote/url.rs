@@ -1,14 +1,14 @@
-//! A store's URL, and keeping its password out of all that we print or name.
+//! A store's URL, with any password taken out of it.
 
 use std::fmt::{self, Display};
 
+use super::login::Login;
 use crate::error::{Error, Result, quoted};
 
 pub(crate) struct Url {
-    full: String,
-    /// What stands before the `@`, if it may be a secret.
-    credentials: Option<String>,
+    /// Without the login.
     shown: String,
+    pub(super) login: Option<Login>,
 }
 
 impl Url {
@@ -37,11 +37,14 @@ impl Url {
         if !http && login.is_some_and(has_password) {
             return Err(misplaced_password());
         }
-        // Over HTTP a token often stands where the user's name does.
-        let credentials = login.filter(|_| http);
-        let shown =
-            format!("{scheme}://{}", &rest[credentials.map_or(0, |credentials| credentials.len() + 1)..]);
-        Ok(Some(Self { full: text.to_owned(), credentials: credentials.map(str::to_owned), shown }))
+        let Some(login) = login.filter(|_| http) else { return Ok(Some(Self::plain(text))) };
+        let rest = &rest[login.len() + 1..];
+        let origin = format!("{scheme}://{}", rest.split_once('/').map_or(rest, |(host, _)| host));
+        Ok(Some(Self { shown: format!("{scheme}://{rest}"), login: Some(Login::parse(login, origin)?) }))
+    }
+
+    fn plain(text: &str) -> Self {
+        Self { shown: text.to_owned(), login: None }
     }
 
     /// As for git, a colon before any slash means ssh.
@@ -53,23 +56,8 @@ impl Url {
             }
             // `user:password@host/path`, with the scheme forgotten or mistyped.
             Some((host, path)) if path.contains('@') && !host.contains('@') => Err(misplaced_password()),
-            Some(_) => Ok(Some(Self { full: text.to_owned(), credentials: None, shown: text.to_owned() })),
+            Some(_) => Ok(Some(Self::plain(text))),
         }
-    }
-
-    /// For git's eyes only.
-    pub fn with_credentials(&self) -> &str {
-        &self.full
-    }
-
-    /// `message` without any secret that git has repeated from the URL.
-    pub fn scrub(&self, message: &str) -> String {
-        let Some(credentials) = &self.credentials else { return message.to_owned() };
-        let (user, password) = credentials.split_once(':').unwrap_or((credentials, ""));
-        let message = message.replace(&format!("{credentials}@"), "").replace(&format!("//{user}@"), "//");
-        let secret = if password.is_empty() { user } else { password };
-        let pieces = secret.split('@').filter(|piece| !piece.is_empty());
-        pieces.fold(message, |message, piece| message.replace(piece, "***"))
     }
 }
 
