@@ -1,6 +1,6 @@
 //! What a request or a transaction concerns, merged so that comparing two takes the time of the smaller.
 
-use std::collections::BTreeSet;
+use std::collections::HashSet;
 
 use crate::names::{JobId, SemName};
 use crate::path::PathSet;
@@ -19,9 +19,9 @@ pub(crate) struct Part<'a> {
 
 #[derive(Clone)]
 pub(crate) struct Reach {
-    jobs: BTreeSet<JobId>,
+    jobs: HashSet<JobId>,
     paths: [(Mode, PathSet); 2],
-    semaphores: BTreeSet<SemName>,
+    semaphores: HashSet<SemName>,
 }
 
 impl Reach {
