@@ -7,7 +7,7 @@ use git_locks_core::{Claim, Ledger, Project, Target};
 use crate::measure::{Report, Samples, time};
 use crate::place::{Bench, Place, jobs, output, path};
 
-/// Even the smaller fills the redo log, so both pay for settling it and neither leaves that to a later call.
+/// Except in a release, even the smaller fills the redo log, so that both pay for settling it.
 const SIZES: [usize; 2] = [3_000, 30_000];
 /// One job needs this many times as many paths to do the same.
 const PATHS_FOR_ONE_JOB: usize = 4;
