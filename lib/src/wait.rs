@@ -41,7 +41,7 @@ struct Setback {
 
 struct Earlier {
     place: Place,
-    wish: Wish,
+    wish: Box<Wish>,
     /// Whether it has to wait itself.
     blocked: bool,
 }
@@ -248,7 +248,7 @@ impl Request<'_> {
             .take_while(|other| place.is_none_or(|ours| other < ours))
             .filter_map(|other| queue.wish(last_read.insert(other), true));
         let first = world.first_before(&self.wish, &mut wishes, sys::uptime())?;
-        Ok(first.zip(last_read).map(|((wish, blocked), place)| Earlier { place, wish, blocked }))
+        Ok(first.zip(last_read).map(|((wish, blocked), place)| Earlier { place, wish: wish.into(), blocked }))
     }
 }
 
