@@ -116,6 +116,15 @@ impl<'a> Trial<'a> {
     }
 }
 
+#[test]
+fn a_claim_that_can_rename_no_more_leaves_no_object_behind() {
+    let sandbox = Sandbox::new();
+    let store = Store::new(&sandbox).after(&FAMILY[..1]);
+    let trial = Trial::new(&store, CLAIM);
+    let (rename, _) = trial.steps.iter().find(|(call, _)| call.name().starts_with("rename")).unwrap();
+    assert!(trial.suffer(&format!("{}:{EIO}:when=3+", rename.name()), false, 0));
+}
+
 /// Makes a quick test and a thorough one of each way to set up a store and choose a command.
 /// The quick one takes `1 in N` of its faults.
 macro_rules! trials {

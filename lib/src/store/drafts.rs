@@ -55,7 +55,8 @@ impl<'a> Drafts<'a> {
         // A spare that we took has been renamed, so there is no need to look.
         let is_vacant = |spare: &Path| self.given.get() <= self.taken.get() || !spare.exists();
         let gone = match self.next_spare(&self.given).filter(|spare| is_vacant(spare) && is_small()) {
-            Some(spare) => fs::rename(file, spare),
+            // A new name may need room that the disk does not have.
+            Some(spare) => fs::rename(file, spare).or_else(|_| fs::remove_file(file)),
             None => fs::remove_file(file),
         };
         present(gone).map(drop).writing(file)
