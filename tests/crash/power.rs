@@ -190,6 +190,12 @@ fn a_reused_file_never_brings_back_an_old_root() {
     }
 }
 
+/// A `state.lock` that outlived the writer lock's name would pass for stock git's.
+#[test]
+fn the_first_write_to_a_repository_of_gits_leaves_no_strange_lock() {
+    Machine::new(Store::made_by_git(&Sandbox::new()), 4, 0).run(&claim("a"), Fate::Finishes);
+}
+
 #[test]
 fn nothing_is_lost_after_a_killed_creation() {
     after_a_kill(&[], "store", 0);

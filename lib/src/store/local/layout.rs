@@ -91,6 +91,12 @@ pub(super) fn sync_new(dir: &Dir) -> Result<()> {
     })
 }
 
+/// Makes the writer lock's name durable, which must come before all else. It is what tells a half-made store from
+/// someone else's files, and our `state.lock` from stock git's.
+pub(super) fn sync_lock(dir: &Dir) -> Result<()> {
+    [dir.join(RUNTIME), dir.path.clone()].iter().try_for_each(|path| dir::sync(path).writing(path))
+}
+
 /// Makes a bare repository in a directory whose writer lock we hold. It can be run again if interrupted.
 pub(super) fn initialise(dir: &Dir) -> io::Result<()> {
     let maker = Maker::like(&dir.path)?;
@@ -101,8 +107,6 @@ pub(super) fn initialise(dir: &Dir) -> io::Result<()> {
         fs::rename(dir.join(SCRATCH), dir.join(name))?;
         dir::sync(&dir.path)
     };
-    // The writer lock is what tells a half-made store from someone else's files, so it must be durable first.
-    [&dir.join(RUNTIME), &dir.path].into_iter().try_for_each(|path| dir::sync(path))?;
     ["objects", "refs", "refs/locks"].into_iter().try_for_each(|name| maker.dir(&dir.join(name)))?;
     place("config", &config)?;
     place("HEAD", "ref: refs/heads/main\n")

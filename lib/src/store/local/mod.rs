@@ -112,6 +112,7 @@ impl Local {
             false => fs::create_dir_all(&self.dir.path).and_then(|()| Maker::like(&self.dir.path)),
         };
         let lock = maker.and_then(|maker| WriterLock::take(maker.open(&path)?)).writing(&path)?;
+        layout::sync_lock(&self.dir)?;
         if !layout::is_repository(&self.dir, self.nests)? {
             layout::initialise(&self.dir).writing(&self.dir.path)?;
         }
